@@ -1,0 +1,1 @@
+"""Records, ontology, topic names and settings: the public contract."""

@@ -1,0 +1,64 @@
+"""The TREC Incident Streams ontology: 25 information types and four priority levels."""
+
+from enum import StrEnum
+
+# The order is that of a run file's arrays, and of every model's outputs.
+TYPES = (
+    "Donations",
+    "MovePeople",
+    "Volunteer",
+    "Advice",
+    "ContextualInformation",
+    "Discussion",
+    "Irrelevant",
+    "Sentiment",
+    "CleanUp",
+    "EmergingThreats",
+    "Factoid",
+    "FirstPartyObservation",
+    "Hashtags",
+    "Location",
+    "MultimediaShare",
+    "News",
+    "NewSubEvent",
+    "Official",
+    "OriginalEvent",
+    "ServiceAvailable",
+    "ThirdPartyObservation",
+    "Weather",
+    "GoodsServices",
+    "InformationWanted",
+    "SearchAndRescue",
+)
+ACTIONABLE = frozenset(
+    {
+        "EmergingThreats",
+        "GoodsServices",
+        "MovePeople",
+        "NewSubEvent",
+        "SearchAndRescue",
+        "ServiceAvailable",
+    }
+)
+IRRELEVANT = TYPES.index("Irrelevant")
+
+
+class Level(StrEnum):
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
+    CRITICAL = "critical"
+
+    @property
+    def rank(self) -> int:
+        """0 for Low to 3 for Critical."""
+        return LEVELS.index(self)
+
+    @classmethod
+    def of(cls, priority: float) -> "Level":
+        """The track's comparisons are strict: exactly 0.75 is High."""
+        return LEVELS[sum(priority > bound for bound in LEVEL_BOUNDS)]
+
+
+LEVELS = tuple(Level)
+LEVEL_BOUNDS = (0.25, 0.5, 0.75)

@@ -1,0 +1,73 @@
+"""The records that cross a topic or a file."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from .ontology import Level
+
+MAX_TEXT_CHARACTERS = 25_000  # X's longest posts
+
+Probability = Annotated[float, Meta(ge=0, le=1)]
+PostId = Annotated[str, Meta(min_length=1, max_length=512)]
+Source = Annotated[str, Meta(pattern=r"^[a-z0-9-]{1,32}$")]
+
+
+class Location(Struct, frozen=True):
+    """A point in WGS 84 degrees."""
+
+    lat: Annotated[float, Meta(ge=-90, le=90)]
+    lon: Annotated[float, Meta(ge=-180, le=180)]
+
+
+class Identified(Struct, frozen=True, kw_only=True):
+    id: PostId
+    source: Source = "plain"
+
+    @property
+    def key(self) -> str:
+        """A post's identity, and its key in Kafka."""
+        return f"{self.source}:{self.id}"
+
+
+class Post(Identified, frozen=True, kw_only=True):
+    """The plain record on a raw topic. Providers' payloads are read into the same shape."""
+
+    text: Annotated[str, Meta(max_length=MAX_TEXT_CHARACTERS)]
+    event: str | None = None
+    created_at: datetime | None = None
+    url: Annotated[str, Meta(max_length=2048)] | None = None
+    lang: Annotated[str, Meta(max_length=35)] | None = None
+    location: Location | None = None
+
+
+class ScoredPost(Identified, frozen=True, kw_only=True):
+    """A post with its information types and priority."""
+
+    schema_version: Literal[1] = 1
+    event: Annotated[str, Meta(pattern=r"^[a-z0-9-]+$")]
+    text: str
+    created_at: datetime | None
+    scored_at: datetime
+    url: str | None
+    lang: str | None
+    location: Location | None
+    types: list[str]
+    type_scores: dict[str, Probability]
+    actionable: bool
+    priority: Probability
+    level: Level
+    category: str | None = None
+    model: str
+
+
+class LabelledPost(Identified, frozen=True, kw_only=True):
+    """A judged post. What is absent is unknown, not negative."""
+
+    text: str = ""
+    event: str = "unassigned"
+    types: list[str] | None = None
+    priority: Level | None = None
+    category: str | None = None
+    edition: str | None = None  # of TREC-IS; the 2018 one had no Location type

@@ -1,0 +1,62 @@
+"""Every setting. Each is read from the environment as `TRIAGE_<NAME>`."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Self
+
+from platformdirs import user_data_path
+from pydantic import Field, field_validator, model_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from .topics import Topics
+
+_TOPIC_NAME = r"[A-Za-z0-9._-]{1,160}"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="TRIAGE_", env_ignore_empty=True, frozen=True)
+
+    brokers: str = Field("127.0.0.1:9092", pattern=r"^[^\s,/]+:\d+(,[^\s,/]+:\d+)*$")
+    # Written `tweets.raw,coast.raw=storm`: each input topic, with its posts' default event.
+    raw_topics: Annotated[dict[str, str | None], NoDecode] = {"tweets.raw": None}
+    prefix: str = Field("triage", pattern=f"^{_TOPIC_NAME}$")
+    partitions: int = Field(6, ge=1)
+    retention_hours: float = Field(7 * 24, gt=0)
+    max_events: int = Field(100, ge=1)
+    model: Path | None = None
+    batch_size: int = Field(512, ge=1)
+    threads: int = Field(1, ge=1)
+    data_dir: Path = user_data_path("crisis-triage")
+    metrics_host: str = "127.0.0.1"
+    metrics_port: int = Field(9478, ge=0, le=65535)
+
+    @property
+    def topics(self) -> Topics:
+        return Topics(self.prefix)
+
+    @property
+    def raw_topic(self) -> str:
+        """Where our own producers write: the first input topic."""
+        return next(iter(self.raw_topics))
+
+    @property
+    def broker_port(self) -> int:
+        return int(self.brokers.rpartition(":")[2])
+
+    @field_validator("raw_topics", mode="before")
+    @classmethod
+    def _split_topics(cls, value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        entries = (entry.partition("=") for entry in value.split(","))
+        return {topic.strip(): event.strip() or None for topic, _, event in entries}
+
+    @model_validator(mode="after")
+    def _check_raw_topics(self) -> Self:
+        outputs = (self.topics.scored, self.topics.dead_letter)
+        for topic in self.raw_topics:
+            if not re.fullmatch(_TOPIC_NAME, topic):
+                raise ValueError(f"TRIAGE_RAW_TOPICS: {topic!r} is not a legal topic name")
+            if topic in outputs or self.topics.event_of(topic):
+                raise ValueError(f"TRIAGE_RAW_TOPICS: {topic} is an output; posts would loop")
+        return self

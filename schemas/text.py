@@ -1,0 +1,15 @@
+"""Repairs that posts' text needs both on the way in and before a model reads it."""
+
+import re
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def unescape(text: str) -> str:
+    """Decode the three entities that X writes. `html.unescape` would damage `?a=1&copy=2`."""
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+
+
+def well_formed(text: str) -> str:
+    """Replace half an emoji, which JSON can hold but UTF-8 and the tokenizer can't."""
+    return _SURROGATE.sub("\ufffd", text)

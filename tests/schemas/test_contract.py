@@ -1,0 +1,86 @@
+import json
+import re
+
+import pytest
+from harness import ROOT, run
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from crisis_triage.schemas.generate import FOLDER, json_schemas
+from crisis_triage.schemas.ontology import Level
+from crisis_triage.schemas.settings import Settings
+from crisis_triage.schemas.topics import Topics, event_slug
+
+
+def test_the_committed_json_schemas_are_current():
+    assert {path.name: json.loads(path.read_text()) for path in FOLDER.iterdir()} == json_schemas()
+
+
+@pytest.mark.parametrize(
+    ("priority", "level"),
+    [
+        (0, "low"),
+        (0.25, "low"),
+        (0.2501, "medium"),
+        (0.5, "medium"),
+        (0.75, "high"),
+        (1, "critical"),
+    ],
+)
+def test_level_bounds_are_strict(priority, level):
+    assert Level.of(priority) == level
+
+
+def test_different_names_get_different_slugs():
+    names = [
+        "a.b",
+        "a_b",
+        "a-b",
+        "a b",
+        "洪水",
+        "地震",
+        "x" * 300,
+        "x" * 301,
+        "São Paulo",
+        "Sao Paulo",
+    ]
+    assert len({event_slug(name) for name in names}) == len(names)
+
+
+def test_case_outer_spaces_and_unicode_form_are_not_part_of_a_name():
+    assert event_slug(" River-Flood ") == "river-flood"
+    assert event_slug("Sa\u0303o Paulo") == event_slug("São paulo")
+
+
+@settings(derandomize=True)
+@given(st.text())
+def test_any_name_gives_a_legal_slug_that_names_itself(name):
+    slug = event_slug(name)
+    assert re.fullmatch("[a-z0-9-]{1,64}", slug)
+    assert event_slug(slug) == slug
+
+
+def test_the_priority_pattern_takes_only_the_levels_and_prefix_asked_for():
+    pattern = Topics("a.b").priority_pattern(min_level=Level.HIGH)
+    topics = ["a.b.e.high", "a.b.e.critical", "a.b.e.medium", "aXb.e.high", "a.b.scored"]
+    assert [topic for topic in topics if re.match(pattern, topic)] == topics[:2]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("TRIAGE_BROKERS", "no-port"),
+        ("TRIAGE_MAX_EVENTS", "many"),
+        ("TRIAGE_RAW_TOPICS", "a b"),
+        ("TRIAGE_RAW_TOPICS", "triage.scored"),
+    ],
+)
+def test_a_bad_setting_is_named_in_one_line(name, value):
+    result = run("subscribe", env={name: value})
+    assert result.returncode == 1
+    assert re.fullmatch(f"error: .*{name}.*\n", result.stderr)
+
+
+def test_every_setting_is_documented():
+    page = (ROOT / "docs/reference.md").read_text()
+    assert [name for name in Settings.model_fields if f"`TRIAGE_{name.upper()}`" not in page] == []
