@@ -1,0 +1,1 @@
+"""The official TREC-IS metrics, run files and reports. No torch."""
