@@ -1,0 +1,1 @@
+"""Files and provider payloads into posts."""

@@ -1,0 +1,64 @@
+"""Labelled rows."""
+
+from typing import Any
+
+from ..schemas.ontology import LEVELS, TYPES, Level
+from ..schemas.records import LabelledPost
+from ..schemas.topics import UNASSIGNED
+from .errors import Reason, Rejected
+from .payloads import read_plain
+
+_NAMES_IN_2018 = {
+    "PastNews": "ContextualInformation",
+    "ContinuingNews": "News",
+    "SignificantEventChange": "NewSubEvent",
+    "KnownAlready": "OriginalEvent",
+}
+_TYPE_BY_NAME = {name.lower(): name for name in TYPES} | {
+    old.lower(): new for old, new in _NAMES_IN_2018.items()
+}
+
+
+def read_label(row: Any, *, ignore_unknown_types: bool = False) -> list[LabelledPost]:
+    if not isinstance(row, dict):
+        raise Rejected(Reason.UNKNOWN_PAYLOAD, "expected an object with `id`, `text` and labels")
+    post = read_plain({"text": ""} | row)
+    return [
+        LabelledPost(
+            id=post.id,
+            source=post.source,
+            text=post.text,
+            event=post.event or UNASSIGNED,
+            types=_types(row.get("types"), ignore_unknown_types),
+            priority=_level(row.get("priority")),
+            category=_optional_text(row.get("category")),
+            edition=_optional_text(row.get("edition")),
+        )
+    ]
+
+
+def _types(names: Any, ignore_unknown: bool) -> list[str] | None:
+    if names is None:
+        return None
+    if not isinstance(names, list):
+        raise Rejected(Reason.INVALID_POST, "`types` must be a list of names")
+    types = []
+    for name in names:
+        # The track also writes names with their group, as in Request-SearchAndRescue.
+        if known := _TYPE_BY_NAME.get(str(name).rpartition("-")[2].strip().lower()):
+            types.append(known)
+        elif not ignore_unknown:
+            raise Rejected(Reason.INVALID_POST, f"{name!r} is not one of the 25 TREC-IS types")
+    return types
+
+
+def _level(name: Any) -> Level | None:
+    if (text := _optional_text(name)) is None:
+        return None
+    if text.lower() not in LEVELS:
+        raise Rejected(Reason.INVALID_POST, f"priority {name!r} is not one of {', '.join(LEVELS)}")
+    return Level(text.lower())
+
+
+def _optional_text(value: Any) -> str | None:
+    return None if value is None else str(value).strip() or None
