@@ -1,0 +1,1 @@
+"""Text preparation, ONNX scoring, the Irrelevant rule and bundles. No torch."""

@@ -1,0 +1,113 @@
+"""A model bundle: a folder of ONNX files and the manifest that describes and checksums them."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from ..schemas.errors import TriageError
+from ..schemas.ontology import TYPES
+from .decision import Calibration
+from .text import PREPARATION
+
+FORMAT_VERSION = 1
+DEFAULT_BUNDLE = Path(__file__).parent / "default"
+
+MANIFEST = "manifest.json"
+TOKENIZER = "tokenizer.json"
+WORDS = "words.bin"  # the word table, as the trunk's external data
+TRUNK = "trunk.onnx"
+TOP = "top.onnx"
+TOP_WEIGHTS = "top.safetensors"
+
+FileName = Annotated[str, Meta(pattern=r"^\w[\w.-]*$")]
+ModelName = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9-]{0,79}$")]
+
+
+class Shape(Struct, frozen=True):
+    """The size of a transformer layer."""
+
+    width: int
+    inner_width: int
+    heads: int
+    norm_epsilon: float
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    name: ModelName
+    files: dict[FileName, str]
+    types: tuple[str, ...] = TYPES
+    preparation: str = PREPARATION
+    window_tokens: int
+    shape: Shape
+    top_layers: int
+    calibration: Calibration
+    # Raw outputs before quantisation, to catch a CPU on which int8 goes wrong.
+    probes: dict[str, list[float]] = {}
+    parent: str | None = None
+    metrics: dict[str, dict[str, float]] = {}
+    recipe: dict[str, Any] = {}
+
+
+class _Version(Struct):
+    format_version: int
+
+
+@dataclass(frozen=True)
+class Bundle:
+    folder: Path
+    manifest: Manifest
+    checksum: str  # of the manifest, and so of every file
+
+    @classmethod
+    def open(cls, folder: Path | None = None) -> "Bundle":
+        """Read and verify a bundle; the shipped one by default."""
+        folder = folder or DEFAULT_BUNDLE
+        if not (folder / MANIFEST).is_file():
+            raise TriageError(f"{folder} is not a model bundle: it has no {MANIFEST}")
+        bundle = cls(folder, _read_manifest(folder / MANIFEST), checksum(folder / MANIFEST))
+        for name, expected in bundle.manifest.files.items():
+            if not (folder / name).is_file() or checksum(folder / name) != expected:
+                raise TriageError(f"{folder / name} is missing or damaged; copy the bundle again")
+        return bundle
+
+    @property
+    def id(self) -> str:
+        return f"{self.manifest.name}-{self.checksum[:6]}"
+
+    def path(self, name: str) -> Path:
+        if name not in self.manifest.files:
+            raise TriageError(f"the bundle {self.folder} has no {name}")
+        return self.folder / name
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    (folder / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+
+
+def _read_manifest(path: Path) -> Manifest:
+    content = path.read_bytes()
+    try:
+        version = msgspec.json.decode(content, type=_Version).format_version
+        if version != FORMAT_VERSION:
+            raise TriageError(
+                f"{path} has format {version}, and this release reads {FORMAT_VERSION}; "
+                "upgrade crisis-triage"
+            )
+        manifest = msgspec.json.decode(content, type=Manifest)
+    except msgspec.DecodeError as error:
+        raise TriageError(f"{path} is damaged: {error}") from error
+    if manifest.types != TYPES or set(manifest.calibration.thresholds) != set(TYPES):
+        raise TriageError(f"{path} does not list the 25 TREC-IS types in run-file order")
+    if manifest.preparation != PREPARATION:
+        raise TriageError(f"{path} needs an unknown text preparation, {manifest.preparation!r}")
+    return manifest

@@ -1,0 +1,60 @@
+"""From a model's raw outputs to types and a priority: thresholds, calibration, then the rule."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from ..schemas.ontology import IRRELEVANT, LEVEL_BOUNDS, TYPES
+
+
+class Calibration(Struct, frozen=True):
+    thresholds: dict[str, float]
+    # The raw priorities at which Medium, High and Critical begin.
+    level_cuts: tuple[float, float, float]
+
+    def priority(self, raw: NDArray[np.floating]) -> NDArray[np.float64]:
+        # Rounded here, so that a record's level always agrees with its printed priority.
+        return np.interp(raw, [0, *self.level_cuts, 1], [0, *LEVEL_BOUNDS, 1]).round(4)
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """One row a post, and a column a type."""
+
+    type_scores: NDArray[np.floating]
+    types: NDArray[np.bool_]
+    priority: NDArray[np.floating]
+    irrelevant_dropped: NDArray[np.bool_]
+
+    def take(self, rows: NDArray[np.intp]) -> "Decisions":
+        return Decisions(
+            self.type_scores[rows],
+            self.types[rows],
+            self.priority[rows],
+            self.irrelevant_dropped[rows],
+        )
+
+
+def decide(outputs: NDArray[np.floating], calibration: Calibration) -> Decisions:
+    """`outputs` has the 25 type probabilities, then the raw priority."""
+    scores = outputs[:, : len(TYPES)]
+    predicted = scores >= np.array([calibration.thresholds[name] for name in TYPES])
+    return apply_irrelevant_rule(scores, predicted, calibration.priority(outputs[:, len(TYPES)]))
+
+
+def apply_irrelevant_rule(
+    scores: NDArray[np.floating], predicted: NDArray[np.bool_], priority: NDArray[np.floating]
+) -> Decisions:
+    """Predicted alone, Irrelevant stands. Beside other types it must be the most probable of all.
+
+    A post that ends up Irrelevant has no other type and priority 0 (Wang and Lillis, 2021)."""
+    claimed = predicted[:, IRRELEVANT]
+    alone = predicted.sum(axis=1) == 1
+    most_probable = scores[:, IRRELEVANT] > np.delete(scores, IRRELEVANT, axis=1).max(axis=1)
+    irrelevant = claimed & (alone | most_probable)
+
+    types = predicted & ~irrelevant[:, None]
+    types[:, IRRELEVANT] = irrelevant
+    return Decisions(scores, types, np.where(irrelevant, 0.0, priority), claimed & ~irrelevant)

@@ -1,0 +1,80 @@
+"""The bars that the shipped model must clear."""
+
+from collections import defaultdict
+
+import numpy as np
+import pytest
+from harness import PLEA, ROOT, printed_json, read_lines, research_data, run
+
+from crisis_triage.models.bundle import DEFAULT_BUNDLE
+from crisis_triage.schemas.ontology import TYPES
+
+SUITE = read_lines(ROOT / "tests/data/behaviour.jsonl")
+
+
+@pytest.fixture(scope="module")
+def alerted(shipped):
+    """For each kind of post, and for each kind in each language, whether it was High or above."""
+    groups = defaultdict(list)
+    for post, priority in zip(
+        SUITE, shipped.decide([p["text"] for p in SUITE]).priority, strict=True
+    ):
+        groups[post["kind"]].append(priority > 0.5)
+        groups[post["kind"], post["lang"]].append(priority > 0.5)
+    return groups
+
+
+def test_pleas_and_evacuation_orders_are_alerted_and_look_alikes_are_not(alerted):
+    assert np.mean(alerted["plea"]) >= 0.9
+    assert np.mean(alerted["evacuation"]) >= 0.9
+    assert np.mean(alerted["negative"]) <= 0.1
+
+
+@pytest.mark.parametrize("language", sorted({post["lang"] for post in SUITE}))
+def test_no_language_is_left_behind(alerted, language):
+    assert np.mean(alerted["plea", language]) >= 0.8
+
+
+def test_a_family_on_a_roof_is_a_critical_rescue(shipped):
+    decisions = shipped.decide([PLEA])
+    assert decisions.priority[0] > 0.75
+    assert decisions.types[0, TYPES.index("SearchAndRescue")]
+
+
+def test_a_plea_at_the_end_of_a_long_post_is_found(shipped):
+    diary = "We spent the morning repainting the kitchen and argued about the colour. " * 70
+    priorities = shipped.decide([diary, diary + PLEA, "🌊" * 280, ""]).priority
+    assert priorities[0] <= 0.5 < priorities[1]
+
+
+def test_scores_are_the_same_alone_and_in_any_batch(shipped):
+    texts = [post["text"] for post in SUITE]
+    together = shipped.decide(texts)
+    alone = [shipped.decide([text]) for text in texts]
+    assert np.abs(np.vstack([d.type_scores for d in alone]) - together.type_scores).max() < 1e-5
+    assert np.abs(np.hstack([d.priority for d in alone]) - together.priority).max() < 2e-4
+
+
+def test_no_suite_post_has_a_near_copy_in_the_supplement():
+    def shingles(text):
+        letters = "".join(filter(str.isalnum, text.lower()))
+        return {letters[i : i + 4] for i in range(len(letters) - 3)}
+
+    for language in {post["lang"] for post in SUITE}:
+        written = [
+            shingles(p["text"]) for p in read_lines(ROOT / f"training/supplement/{language}.jsonl")
+        ]
+        for post in (post for post in SUITE if post["lang"] == language):
+            own = shingles(post["text"])
+            assert max(len(own & other) / len(own | other) for other in written) < 0.5, post
+
+
+def test_quality_on_the_test_events():
+    [metrics] = printed_json(run("evaluate", research_data("trecis/test.jsonl"), "--json"))
+    assert metrics["ndcg"] >= 0.49
+    assert metrics["it_f1_act"] >= 0.24
+    assert metrics["it_f1_all"] >= 0.32
+
+
+def test_every_file_is_small_enough_for_a_git_host():
+    assert max(path.stat().st_size for path in DEFAULT_BUNDLE.iterdir()) < 60_000_000
