@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+import tiny
+import torch
+from msgspec.structs import replace
+
+from crisis_triage.feeds.labels import read_label
+from crisis_triage.models.bundle import Bundle
+from crisis_triage.schemas.errors import TriageError
+from crisis_triage.schemas.ontology import TYPES
+from crisis_triage.training import fit
+from crisis_triage.training.calibrate import best_threshold
+from crisis_triage.training.corpus import Corpus, Part
+from crisis_triage.training.cross_fit import cross_fit
+from crisis_triage.training.loss import LabelLoss
+from crisis_triage.training.pipeline import train_bundle
+from crisis_triage.training.recipe import RECIPES, load_recipe
+from crisis_triage.training.workspace import Step
+
+
+def labelled(rows):
+    return [post for row in rows for post in read_label(row)]
+
+
+PARTS = {
+    Part.TRAIN: labelled(tiny.labelled_posts("abcd", each=40)),
+    Part.DEV: labelled(tiny.labelled_posts("e", seed=1)),
+}
+
+
+@pytest.fixture
+def recipe(tiny_files):
+    return load_recipe(str(tiny_files / "recipe.toml"))
+
+
+def test_the_trained_bundle_has_learned_the_task(tiny_bundle):
+    dev = Bundle.open(tiny_bundle).manifest.metrics["dev"]
+    assert dev["it_acc"] > 0.99
+    assert dev["high_recall"] > 0.9
+    assert dev["alert_precision"] > 0.8  # 0.4 by chance
+
+
+def test_an_interrupted_run_resumes_to_the_same_bundle(recipe, tmp_path, monkeypatch):
+    steps = []
+    forward = LabelLoss.forward
+
+    def counted(*arguments):
+        steps.append(None)
+        if len(steps) == interrupt_at:
+            raise KeyboardInterrupt
+        return forward(*arguments)
+
+    monkeypatch.setattr(LabelLoss, "forward", counted)
+    monkeypatch.setattr(fit, "CHECKPOINT_SECONDS", 0)
+    interrupt_at = None
+    whole, total = train_bundle(recipe, PARTS, tmp_path / "whole"), len(steps)
+
+    interrupt_at = total + 25
+    with pytest.raises(KeyboardInterrupt):
+        train_bundle(recipe, PARTS, tmp_path / "resumed")
+    assert not (tmp_path / "resumed").exists()
+    assert train_bundle(recipe, PARTS, tmp_path / "resumed").checksum == whole.checksum
+    assert len(steps) == 2 * total + 1
+
+
+def test_a_bundle_is_never_overwritten(recipe, tiny_bundle):
+    with pytest.raises(TriageError, match="already exists"):
+        train_bundle(recipe, PARTS, tiny_bundle)
+
+
+def test_train_and_dev_must_not_share_an_event(recipe, tmp_path):
+    with pytest.raises(TriageError, match="share the event 'a'"):
+        train_bundle(recipe, PARTS | {Part.DEV: PARTS[Part.TRAIN][:5]}, tmp_path / "out")
+
+
+def test_held_out_predictions_come_from_models_that_never_saw_the_event(tmp_path):
+    corpus = Corpus.from_parts(PARTS)
+
+    def saw_the_event(seen, unseen, _):
+        return torch.from_numpy(np.isin(corpus.event[unseen], corpus.event[seen]))
+
+    predictions = cross_fit(saw_the_event, corpus, 2, Step(tmp_path))
+    assert not predictions.held_out.any()
+    assert predictions.fitted.tolist() == (corpus.part == Part.TRAIN).tolist()
+
+
+def test_unknown_labels_give_no_gradient():
+    first = PARTS[Part.TRAIN][0]
+    train = [
+        replace(first, edition="2018"),
+        replace(first, types=None),
+        replace(first, priority=None),
+    ]
+    corpus, rows = Corpus.from_parts(PARTS | {Part.TRAIN: train}), np.arange(3)
+    logits = torch.zeros(3, 26, requires_grad=True)
+    LabelLoss(corpus, rows)(logits, rows).backward()
+    silent = [np.flatnonzero(row == 0).tolist() for row in logits.grad.numpy()]
+    assert silent == [[TYPES.index("Location")], list(range(25)), [25]]
+
+
+def test_a_rare_types_threshold_falls_between_its_classes():
+    scores, targets = np.r_[[0.01] * 990, [0.08] * 10], np.r_[[0] * 990, [1] * 10]
+    assert 0.01 < best_threshold(scores, targets, np.ones(1000)) <= 0.08
+
+
+@pytest.mark.parametrize("path", sorted(RECIPES.glob("*.toml")), ids=lambda path: path.stem)
+def test_packaged_recipes_load_by_name(path):
+    assert load_recipe(path.stem) == load_recipe(str(path))
+
+
+def test_a_misspelt_recipe_key_is_named(tmp_path):
+    (tmp_path / "r.toml").write_text(tiny.recipe_text("x").replace("dropout", "drop_out"))
+    with pytest.raises(TriageError, match="unknown field `drop_out`"):
+        load_recipe(str(tmp_path / "r.toml"))

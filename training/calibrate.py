@@ -1,0 +1,47 @@
+"""Thresholds and level cuts, fitted on predictions for events that the model never saw."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..models.decision import Calibration
+from ..schemas.ontology import TYPES
+from .corpus import Corpus, Part
+
+_CANDIDATES = 1 / (1 + np.exp(-np.linspace(-6, 3, 91)))
+_SMOOTHING = np.hanning(11)
+
+
+def calibrate(corpus: Corpus, outputs: NDArray[np.floating]) -> Calibration:
+    """`outputs` has a row of held-out probabilities for each post of the corpus."""
+    rows = corpus.rows(Part.TRAIN, Part.DEV)
+    weights = corpus.weights()[rows, None] * corpus.known[rows]
+    outputs, targets = outputs[rows], corpus.targets[rows]
+    thresholds = {
+        name: best_threshold(outputs[:, column], targets[:, column], weights[:, column])
+        for column, name in enumerate(TYPES)
+    }
+    medium, high, critical = (
+        _matching_cut(outputs[:, -1], targets[:, column], weights[:, column])
+        for column in (-3, -2, -1)
+    )
+    return Calibration(thresholds, (medium, high, critical))
+
+
+def best_threshold(
+    scores: NDArray[np.floating], targets: NDArray[np.floating], weights: NDArray[np.floating]
+) -> float:
+    """The threshold of highest F1. A rare type's curve is jagged, so it is smoothed first."""
+    positives = targets * weights
+    if not positives.any():
+        return 0.5
+    predicted = scores >= _CANDIDATES[:, None]
+    f1 = 2 * (predicted @ positives) / (predicted @ weights + positives.sum())
+    return round(float(_CANDIDATES[np.convolve(f1, _SMOOTHING, "same").argmax()]), 4)
+
+
+def _matching_cut(
+    scores: NDArray[np.floating], above: NDArray[np.floating], weights: NDArray[np.floating]
+) -> float:
+    """The cut that puts as many posts above it as the labels do."""
+    share = np.average(above, weights=weights)
+    return float(np.quantile(scores, 1 - share, weights=weights, method="inverted_cdf"))

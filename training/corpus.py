@@ -1,0 +1,94 @@
+"""Everything that one training run reads, as arrays with one row a post."""
+
+import hashlib
+from dataclasses import dataclass
+from enum import IntEnum
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from ..schemas.errors import TriageError
+from ..schemas.ontology import IRRELEVANT, LEVELS, TYPES
+from ..schemas.records import LabelledPost
+
+SUPPLEMENT = Path(__file__).parent / "supplement"
+TARGETS = len(TYPES) + len(LEVELS) - 1  # each type, then "above Low", "above Medium", "above High"
+_HOLD_OUT_EVERY = 12
+
+Rows = NDArray[np.intp]
+
+
+class Part(IntEnum):
+    TRAIN = 0
+    DEV = 1
+    WRITTEN = 2  # the supplement
+    WRITTEN_DEV = 3
+    EXTRA = 4  # no types or priority: only a teacher labels these
+
+
+class ExtraPost(LabelledPost, frozen=True, kw_only=True):
+    relevant: bool | None = None
+
+
+@dataclass(frozen=True)
+class Corpus:
+    posts: list[LabelledPost]
+    part: NDArray[np.int_]
+    event: Rows  # 0 for posts that belong to no real, labelled event
+    targets: NDArray[np.float32]
+    known: NDArray[np.bool_]
+
+    @classmethod
+    def from_parts(cls, parts: dict[Part, list[LabelledPost]]) -> "Corpus":
+        if shared := {p.event for p in parts[Part.TRAIN]} & {p.event for p in parts[Part.DEV]}:
+            raise TriageError(
+                f"train and dev share the event {min(shared)!r}; give each post an `event` and "
+                "split by it, or the thresholds won't carry over to a new disaster"
+            )
+        posts = [post for group in parts.values() for post in group]
+        part = np.repeat(list(parts), [len(group) for group in parts.values()])
+        event = np.zeros(len(posts), np.intp)
+        real = np.flatnonzero(part <= Part.DEV)
+        event[real] = 1 + np.unique([posts[row].event for row in real], return_inverse=True)[1]
+        labels = np.array([_targets(post) for post in posts], np.float32)
+        return cls(posts, part, event, np.nan_to_num(labels), ~np.isnan(labels))
+
+    @property
+    def texts(self) -> list[str]:
+        return [post.text for post in self.posts]
+
+    def rows(self, *parts: Part) -> Rows:
+        return np.flatnonzero(np.isin(self.part, parts))
+
+    def weights(self) -> NDArray[np.float32]:
+        """An event counts by the root of its size, so that two or three can't set the habits."""
+        weights = np.bincount(self.event)[self.event] ** -0.5
+        real = self.event > 0
+        return np.where(real, weights / weights[real].mean(), 1).astype(np.float32)
+
+    def fingerprint(self) -> str:
+        return hashlib.sha256(msgspec.json.encode([self.posts, self.part.tolist()])).hexdigest()
+
+
+def _targets(post: LabelledPost) -> list[float]:
+    """NaN where the label is unknown."""
+    types = [np.nan if post.types is None else name in post.types for name in TYPES]
+    if post.edition == "2018":
+        types[TYPES.index("Location")] = np.nan
+    if isinstance(post, ExtraPost) and post.relevant is not None:
+        types[IRRELEVANT] = not post.relevant
+    above = [post.priority.rank > level.rank if post.priority else np.nan for level in LEVELS[:-1]]
+    return [*types, *above]
+
+
+def read_supplement() -> dict[Part, list[LabelledPost]]:
+    """The written posts, with a few held out to show how well the rest were learned."""
+    decoder = msgspec.json.Decoder(LabelledPost)
+    files = sorted(SUPPLEMENT.glob("*.jsonl"))
+    posts = [post for path in files for post in decoder.decode_lines(path.read_bytes())]
+    return {
+        Part.WRITTEN: [post for index, post in enumerate(posts) if index % _HOLD_OUT_EVERY],
+        Part.WRITTEN_DEV: posts[::_HOLD_OUT_EVERY],
+    }

@@ -1,0 +1,61 @@
+"""The multi-task loss: a sigmoid a type, and ordinal regression for priority."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ..schemas.ontology import IRRELEVANT, TYPES
+from .corpus import Corpus, Rows
+from .network import OUTPUTS
+
+# One priority logit answers three questions: is the post above Low, above Medium, above High?
+# The middle offset is 0, so the logit's own sigmoid is the chance of High or Critical.
+_LEVEL_OFFSETS = torch.tensor([-1.1, 0.0, 2.8])
+_COLUMN_WEIGHTS = torch.tensor([1 / len(TYPES)] * len(TYPES) + [0.15] * len(_LEVEL_OFFSETS))
+
+
+def target_logits(logits: Tensor) -> Tensor:
+    """The network's 26 outputs as the 28 binary questions that the labels answer."""
+    return torch.cat([logits[:, :-1], logits[:, -1:] - _LEVEL_OFFSETS], dim=1)
+
+
+def multi_task_loss(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+    """`weights` has one value a target, 0 where it is unknown. Targets may be soft."""
+    losses = functional.binary_cross_entropy_with_logits(
+        target_logits(logits), targets, weights, reduction="none"
+    )
+    return (losses @ _COLUMN_WEIGHTS).mean()
+
+
+def start_at_base_rates(heads: nn.Linear, corpus: Corpus, rows: Rows) -> None:
+    rates = (corpus.targets[rows].sum(0) + 1) / (corpus.known[rows].sum(0) + 2)
+    logits = torch.from_numpy(rates).logit()
+    with torch.no_grad():
+        heads.weight.zero_()
+        heads.bias.copy_(torch.cat([logits[: len(TYPES)], logits[-2:-1]]))
+
+
+class LabelLoss(nn.Module):
+    """The loss against people's labels, allowing for each event's labelling habits.
+
+    One event's assessor marks every post News, and another marks none. An offset for each event
+    absorbs that during training, so the model need not learn to recognise events. The offsets
+    average to zero and are then dropped. Irrelevant has none: an off-topic event really is."""
+
+    def __init__(self, corpus: Corpus, rows: Rows) -> None:
+        super().__init__()
+        weights = torch.from_numpy(corpus.weights())
+        self._targets = torch.from_numpy(corpus.targets)
+        self._weights = torch.from_numpy(corpus.known) * weights[:, None]
+        self._event = torch.from_numpy(corpus.event)
+        events = int(corpus.event.max()) + 1
+        self._is_real = (torch.arange(events) > 0)[:, None]
+        shares = torch.bincount(self._event[rows], weights[rows], events) * self._is_real[:, 0]
+        self._shares = shares / shares.sum()
+        self._has_offset = torch.arange(OUTPUTS) != IRRELEVANT
+        self.offsets = nn.Parameter(torch.zeros(events, OUTPUTS))
+
+    def forward(self, logits: Tensor, rows: Rows) -> Tensor:
+        offsets = (self.offsets - self._shares @ self.offsets) * self._is_real * self._has_offset
+        logits = logits + offsets[self._event[rows]]
+        return multi_task_loss(logits, self._targets[rows], self._weights[rows])

@@ -1,0 +1,95 @@
+"""A BERT-style encoder cut into a trunk and a top, which carries the heads."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ..models.bundle import Shape
+from ..schemas.ontology import TYPES
+
+OUTPUTS = len(TYPES) + 1  # a logit a type, then one for priority
+
+
+class Layer(nn.Module):
+    """BERT's layer. Dropout is on the residual branches only: elsewhere it is slow on a CPU."""
+
+    def __init__(self, shape: Shape, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.heads = shape.heads
+        self.query_key_value = nn.Linear(shape.width, 3 * shape.width)
+        self.attention_out = nn.Linear(shape.width, shape.width)
+        self.attention_norm = nn.LayerNorm(shape.width, shape.norm_epsilon)
+        self.expand = nn.Linear(shape.width, shape.inner_width)
+        self.contract = nn.Linear(shape.inner_width, shape.width)
+        self.out_norm = nn.LayerNorm(shape.width, shape.norm_epsilon)
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
+        split = self.query_key_value(hidden).unflatten(-1, (3, self.heads, -1))
+        query, key, value = split.permute(2, 0, 3, 1, 4)
+        attended = functional.scaled_dot_product_attention(query, key, value, mask[:, None, None])
+        attended = self.attention_out(attended.transpose(1, 2).flatten(2))
+        hidden = self.attention_norm(hidden + self.dropout(attended))
+        expanded = functional.gelu(self.expand(hidden))
+        return self.out_norm(hidden + self.dropout(self.contract(expanded)))
+
+
+class Trunk(nn.Module):
+    """Embeddings and lower layers. The word table is never trained: most of its words, in most
+    languages, occur in no training post and would be left behind."""
+
+    def __init__(
+        self, words: Tensor, positions: Tensor, norm: nn.LayerNorm, layers: Sequence[Layer]
+    ) -> None:
+        super().__init__()
+        self.words = words  # a plain attribute, so that checkpoints leave it out
+        self.positions = nn.Parameter(positions)
+        self.norm = norm
+        self.layers = nn.ModuleList(layers)
+
+    def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
+        hidden = self.norm(self.words[tokens] + self.positions[: tokens.shape[1]])
+        for layer in self.layers:
+            hidden = layer(hidden, mask)
+        return hidden
+
+
+class Top(nn.Module):
+    def __init__(self, shape: Shape, layers: Sequence[Layer], outputs: int = OUTPUTS) -> None:
+        super().__init__()
+        self.shape = shape
+        self.layers = nn.ModuleList(layers)
+        self.heads = nn.Linear(shape.width, outputs)
+
+    def embed(self, hidden: Tensor, mask: Tensor) -> Tensor:
+        for layer in self.layers:
+            hidden = layer(hidden, mask)
+        return mean_pool(hidden, mask)
+
+    def logits(self, embedding: Tensor) -> Tensor:
+        with torch.autocast("cpu", enabled=False):
+            return self.heads(embedding.float())
+
+
+class Network(nn.Module):
+    def __init__(self, trunk: Trunk, top: Top) -> None:
+        super().__init__()
+        self.trunk = trunk
+        self.top = top
+
+
+def mean_pool(hidden: Tensor, mask: Tensor) -> Tensor:
+    return (hidden * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+
+
+def pad(rows: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    """Rows of tokens or of hidden states as one batch, and the mask of what is real."""
+    batch = nn.utils.rnn.pad_sequence(list(rows), batch_first=True)
+    return batch, torch.arange(batch.shape[1]) < torch.tensor([len(row) for row in rows])[:, None]
+
+
+def mixed_precision() -> torch.autocast:
+    """bfloat16 where the CPU has it, which more than doubles the speed of training."""
+    return torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported())

@@ -1,0 +1,90 @@
+"""A Hugging Face BERT checkpoint as a trunk and a top."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoModel
+from transformers.utils.hub import cached_file
+
+from ..models.bundle import TOKENIZER, Shape
+from ..schemas.errors import TriageError
+from .network import Layer, Network, Top, Trunk
+from .word_table import WordTable
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    model: Any
+    tokenizer: Path
+
+    @classmethod
+    def load(cls, name: str) -> "Pretrained":
+        """`name` is a model on the Hugging Face hub, or a folder."""
+        try:
+            return cls(
+                AutoModel.from_pretrained(name).eval(), Path(str(cached_file(name, TOKENIZER)))
+            )
+        except (OSError, ValueError) as error:
+            raise TriageError(f"can't load the encoder {name}: {error}") from error
+
+    def word_table(self) -> WordTable:
+        return WordTable.quantise(self.model.get_input_embeddings().weight.detach().numpy())
+
+    def network(
+        self,
+        words: torch.Tensor,
+        layers: Sequence[int] | None,
+        top_layers: int,
+        window_tokens: int,
+        dropout: float,
+    ) -> Network:
+        """A copy with the given `layers` (all by default), of which the last form the top."""
+        config = self.model.config
+        if config.model_type != "bert" or config.hidden_act != "gelu":
+            raise TriageError(f"the encoder must be a BERT model, not {config.model_type}")
+        layers = layers or range(config.num_hidden_layers)
+        if max(layers) >= config.num_hidden_layers or top_layers > len(layers):
+            raise TriageError(
+                f"the encoder has only {config.num_hidden_layers} layers to choose from"
+            )
+        shape = Shape(
+            config.hidden_size,
+            config.intermediate_size,
+            config.num_attention_heads,
+            config.layer_norm_eps,
+        )
+        kept = [_copy_layer(self.model.encoder.layer[index], shape, dropout) for index in layers]
+        embeddings = self.model.embeddings
+        # Every token is of the first segment, so its vector folds into the positions.
+        positions = (
+            embeddings.position_embeddings.weight + embeddings.token_type_embeddings.weight[0]
+        )
+        norm = torch.nn.LayerNorm(shape.width, shape.norm_epsilon)
+        norm.load_state_dict(embeddings.LayerNorm.state_dict())
+        cut = len(kept) - top_layers
+        trunk = Trunk(words, positions[:window_tokens].detach().clone(), norm, kept[:cut])
+        return Network(trunk, Top(shape, kept[cut:]))
+
+
+def _copy_layer(source: Any, shape: Shape, dropout: float) -> Layer:
+    attention = source.attention.self
+    parts = {
+        "query_key_value": [attention.query, attention.key, attention.value],
+        "attention_out": [source.attention.output.dense],
+        "attention_norm": [source.attention.output.LayerNorm],
+        "expand": [source.intermediate.dense],
+        "contract": [source.output.dense],
+        "out_norm": [source.output.LayerNorm],
+    }
+    layer = Layer(shape, dropout)
+    layer.load_state_dict(
+        {
+            f"{name}.{kind}": torch.cat([getattr(module, kind) for module in modules])
+            for name, modules in parts.items()
+            for kind in ("weight", "bias")
+        }
+    )
+    return layer
