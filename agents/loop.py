@@ -1,0 +1,177 @@
+"""The loop that every agent uses: take a batch, handle it, confirm the output, commit.
+
+Faust's own acknowledgements are off. It acknowledges the messages that it skips during a
+rebalance, and can then commit past a post that nobody handled. Here an offset is committed only
+after the handler has returned for it and for everything before it."""
+
+import asyncio
+import logging
+import os
+import signal
+import threading
+from collections.abc import Callable, Collection, Coroutine
+from typing import Any, NoReturn
+
+import faust
+from confluent_kafka import KafkaException
+from faust.types import TP
+
+from ..broker.lag import LagProbe
+from ..schemas.errors import TriageError
+from ..schemas.settings import Settings
+from . import metrics
+from .identity import instance_id
+from .incoming import Handler, Incoming
+
+log = logging.getLogger(__name__)
+
+_COMMIT_SECONDS = 0.5
+_LAG_SECONDS = 2.0
+_SHUTDOWN_SECONDS = 15.0
+
+
+def run_agent(settings: Settings, role: str, topics: Collection[str], handle: Handler) -> NoReturn:
+    """Runs until a stop signal (status 0) or a failure (status 1), then ends the process."""
+
+    async def main() -> None:
+        with instance_id(settings.data_dir / "workers", role) as instance:
+            await _BatchAgent(settings, role, topics, handle, instance).run()
+
+    asyncio.run(main())
+    _exit(0)
+
+
+class _BatchAgent:
+    def __init__(
+        self, settings: Settings, role: str, topics: Collection[str], handle: Handler, instance: str
+    ) -> None:
+        self._role = role
+        self._topics = topics
+        self._handle = handle
+        self._batch_size = settings.batch_size
+        self._app = _faust_app(settings, role, instance)
+        self._lag = LagProbe(settings, self._app.conf.id)
+        self._waiting: asyncio.Queue[Incoming] = asyncio.Queue(settings.batch_size)
+        self._handling = asyncio.Lock()
+        self._committing = asyncio.Lock()
+        self._confirmed: dict[TP, int] = {}
+
+        self._app.agent(self._app.topic(*topics, acks=False), name=role)(self._receive)
+        self._app.on_partitions_revoked.connect(self._hand_over)
+        self._app.on_partitions_assigned.connect(self._announce)
+
+    async def run(self) -> NoReturn:
+        stop = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        jobs = (self._run_faust, self._handle_batches, self._commit_often, self._measure_lag)
+        tasks = [asyncio.create_task(_vital(job)) for job in jobs]
+        await stop.wait()
+
+        # Whatever is cut short by the deadline was not committed, and will be delivered again.
+        threading.Timer(_SHUTDOWN_SECONDS, _exit, [1]).start()
+        await self._handling.acquire()
+        await self._commit()
+        for task in tasks:
+            task.cancel()
+        _exit(0)
+
+    async def _run_faust(self) -> None:
+        await self._app.start()
+        await self._app.wait_until_stopped()
+        raise TriageError(f"the consumer stopped: {self._app.crash_reason!r}")
+
+    async def _receive(self, stream: Any) -> None:
+        try:
+            async for event in stream.noack().events():
+                m = event.message
+                headers = dict(m.headers or ())
+                await self._waiting.put(
+                    Incoming(m.topic, m.partition, m.offset, m.timestamp, m.key, m.value, headers)
+                )
+        except Exception as error:
+            _fail(error)  # Faust would restart the agent, and go on past the message
+
+    async def _handle_batches(self) -> None:
+        """A batch is whatever arrived while the last was handled, so batches grow with load."""
+        while True:
+            batch = [await self._waiting.get()]
+            batch += [self._waiting.get_nowait() for _ in range(self._waiting.qsize())]
+            async with self._handling:
+                await asyncio.to_thread(self._handle, batch)
+                self._confirmed.update({TP(m.topic, m.partition): m.offset + 1 for m in batch})
+            metrics.BATCH_SIZE.labels(self._role).observe(len(batch))
+
+    async def _commit_often(self) -> None:
+        while True:
+            await asyncio.sleep(_COMMIT_SECONDS)
+            if not self._app.rebalancing:
+                await self._commit()
+
+    async def _commit(self) -> None:
+        async with self._committing:
+            offsets, self._confirmed = self._confirmed, {}
+            consumer: Any = self._app.consumer
+            if offsets and not await consumer._commit(offsets):
+                self._confirmed = offsets | self._confirmed
+
+    async def _hand_over(self, *_: Any, **__: Any) -> None:
+        """Finish the batch in hand before a rebalance, so that the next owner repeats little."""
+        async with self._handling:
+            await self._commit()
+
+    async def _announce(self, _: Any, assigned: set[TP], **__: Any) -> None:
+        log.info("The %s agent has %d partitions", self._role, len(assigned))
+
+    async def _measure_lag(self) -> None:
+        while True:
+            await asyncio.sleep(_LAG_SECONDS)
+            assigned = list(self._app._assignment or ())
+            try:
+                lag = await asyncio.to_thread(self._lag.by_topic, assigned)
+            except KafkaException as error:
+                log.warning("Can't measure the lag: %s", error.args[0].str())
+                continue
+            for topic in self._topics:
+                metrics.LAG.labels(self._role, topic).set(lag[topic])
+
+
+def _faust_app(settings: Settings, role: str, instance: str) -> faust.App:
+    return faust.App(
+        f"{settings.prefix}.{role}",
+        broker=[f"kafka://{address}" for address in settings.brokers.split(",")],
+        datadir=settings.data_dir / f"faust-{role}",
+        # With JSON, one undecodable message would silently stop the agent.
+        key_serializer="raw",
+        value_serializer="raw",
+        web_enabled=False,
+        topic_allow_declare=False,
+        topic_disable_leader=True,
+        table_standby_replicas=0,
+        consumer_auto_offset_reset="earliest",
+        consumer_group_instance_id=instance,
+        broker_session_timeout=10,
+        broker_heartbeat_interval=1,
+        broker_max_poll_records=settings.batch_size,
+        stream_buffer_maxsize=4 * settings.batch_size,
+        stream_recovery_delay=0,
+    )
+
+
+async def _vital(job: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    try:
+        await job()
+    except Exception as error:
+        _fail(error)
+
+
+def _fail(error: Exception) -> NoReturn:
+    traceback = None if isinstance(error, TriageError) else error
+    log.critical("Stopping; a restart resumes where this left off: %s", error, exc_info=traceback)
+    _exit(1)
+
+
+def _exit(status: int) -> NoReturn:
+    """Without Faust's shutdown, which can hang in a rebalance and has nothing of ours to save."""
+    logging.shutdown()
+    os._exit(status)

@@ -1,0 +1,110 @@
+"""The scoring agent: raw messages in, scored records and dead letters out."""
+
+import logging
+import time
+from collections import Counter
+from datetime import UTC, datetime
+from typing import NoReturn
+
+import msgspec
+from msgspec.structs import replace
+
+from ..broker.admin import Admin
+from ..broker.publisher import Outgoing, Publisher
+from ..feeds.errors import Reason, Rejected
+from ..feeds.payloads import decode
+from ..models.scorer import Scorer, to_records
+from ..schemas.ontology import IRRELEVANT, LEVELS
+from ..schemas.records import Post, ScoredPost
+from ..schemas.settings import Settings
+from ..schemas.topics import UNASSIGNED, event_slug
+from . import metrics
+from .dead_letters import dead_letter
+from .event_topics import EventTopics
+from .incoming import Incoming
+from .loop import run_agent
+
+log = logging.getLogger(__name__)
+
+
+def run(settings: Settings) -> NoReturn:
+    admin, topics = Admin(settings), settings.topics
+    admin.ensure([*settings.raw_topics, topics.scored, topics.dead_letter])
+    scorer = Scorer.from_folder(settings.model, settings.threads)
+    log.info("Scoring %s with %s", ", ".join(settings.raw_topics), scorer.bundle.id)
+    metrics.MODEL.labels(scorer.bundle.id).set(1)
+    for reason in Reason:
+        metrics.DEAD_LETTERS.labels(reason)
+    events = EventTopics(admin, topics, settings.max_events)
+    handler = ScoreHandler(settings, scorer, events, Publisher.from_settings(settings))
+    run_agent(settings, "score", settings.raw_topics, handler)
+
+
+class ScoreHandler:
+    def __init__(
+        self, settings: Settings, scorer: Scorer, events: EventTopics, publisher: Publisher
+    ) -> None:
+        self._topic_events = settings.raw_topics
+        self._topics = settings.topics
+        self._scorer = scorer
+        self._events = events
+        self._publisher = publisher
+
+    def __call__(self, batch: list[Incoming]) -> None:
+        with metrics.STAGE_SECONDS.labels("decode").time():
+            posts, rejects = self._decode(batch)
+        with metrics.STAGE_SECONDS.labels("route").time():
+            posts = self._within_event_limit(posts)
+        with metrics.STAGE_SECONDS.labels("infer").time():
+            records = self._score(posts)
+        with metrics.STAGE_SECONDS.labels("publish").time():
+            outputs = [message for record in records for message in self._outputs(record)]
+            letters = [dead_letter(self._topics.dead_letter, *reject) for reject in rejects]
+            self._publisher.publish(outputs + letters)
+        _count(batch, records, [error for _, error in rejects])
+
+    def _decode(self, batch: list[Incoming]) -> tuple[list[Post], list[tuple[Incoming, Rejected]]]:
+        posts, rejects = [], []
+        for message in batch:
+            try:
+                posts += [self._with_event(post, message) for post in decode(message.value)]
+            except Rejected as error:
+                rejects.append((message, error))
+        return posts, rejects
+
+    def _with_event(self, post: Post, message: Incoming) -> Post:
+        header = (message.headers.get("event") or b"").decode(errors="replace")
+        names = (header, post.event, self._topic_events[message.topic])
+        return replace(post, event=event_slug(next((n for n in names if n and n.strip()), "")))
+
+    def _within_event_limit(self, posts: list[Post]) -> list[Post]:
+        admitted = self._events.admit(post.event or UNASSIGNED for post in posts)
+        metrics.OVER_EVENT_LIMIT.inc(sum(post.event not in admitted for post in posts))
+        return [p if p.event in admitted else replace(p, event=UNASSIGNED) for p in posts]
+
+    def _score(self, posts: list[Post]) -> list[ScoredPost]:
+        if not posts:
+            return []
+        decisions = self._scorer.decide([post.text for post in posts])
+        metrics.IRRELEVANT_RULE.labels("zeroed").inc(int(decisions.types[:, IRRELEVANT].sum()))
+        metrics.IRRELEVANT_RULE.labels("dropped").inc(int(decisions.irrelevant_dropped.sum()))
+        return to_records(posts, decisions, self._scorer.bundle.id, datetime.now(UTC))
+
+    def _outputs(self, record: ScoredPost) -> tuple[Outgoing, Outgoing]:
+        value = msgspec.json.encode(record)
+        return (
+            Outgoing(self._topics.priority(record.event, record.level), record.key.encode(), value),
+            Outgoing(self._topics.scored, record.event.encode(), value),
+        )
+
+
+def _count(batch: list[Incoming], records: list[ScoredPost], errors: list[Rejected]) -> None:
+    counts = Counter((record.event, record.level) for record in records)
+    for event in {event for event, _ in counts}:
+        for level in LEVELS:  # zeros too, so that `increase()` sees an event's first Critical post
+            metrics.POSTS.labels(event, level).inc(counts[event, level])
+    for error in errors:
+        metrics.DEAD_LETTERS.labels(error.reason).inc()
+    now = time.time()
+    for message in batch:
+        metrics.LATENCY.observe(max(0, now - message.timestamp))

@@ -1,0 +1,115 @@
+"""The embedded Apache Kafka: one KRaft node on loopback, with its data on disk."""
+
+import base64
+import socket
+import subprocess
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from ..schemas.errors import TriageError
+from .java import find_java, kafka_classpath
+from .processes import running
+
+HOST = "127.0.0.1"
+_START_SECONDS = 180
+_JVM_OPTIONS = ["-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+_READY = "Kafka Server started"
+
+
+@contextmanager
+def embedded_kafka(folder: Path, port: int) -> Iterator[subprocess.Popen[bytes]]:
+    """Runs Kafka for the length of the block. Its log is `kafka.log` in the folder."""
+    java = find_java()
+    if not is_free(port):
+        raise TriageError(f"port {port} is taken; stop what uses it, or pass --port {free_port()}")
+    command = [java, *_JVM_OPTIONS, "-cp", kafka_classpath()]
+    folder.mkdir(parents=True, exist_ok=True)
+    log_path = folder / "kafka.log"
+    with _only_user_of(folder), log_path.open("wb") as log:
+        config = _write_config(folder, port)
+        if not (folder / "data" / "meta.properties").exists():
+            _format(command, config)
+        command += [
+            "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+            "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
+            "-Dorg.slf4j.simpleLogger.showDateTime=true",
+            "-Dorg.slf4j.simpleLogger.dateTimeFormat=yyyy-MM-dd HH:mm:ss",
+        ]
+        with running([*command, "kafka.Kafka", str(config)], stdout=log, stderr=log) as process:
+            _wait_until_started(process, log_path)
+            yield process
+
+
+def is_free(port: int) -> bool:
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError:
+        return False
+    return True
+
+
+def free_port() -> int:
+    with socket.create_server((HOST, 0)) as server:
+        return server.getsockname()[1]
+
+
+@contextmanager
+def _only_user_of(folder: Path) -> Iterator[None]:
+    try:
+        lock = FileLock(folder / "lock").acquire(blocking=False)
+    except Timeout:
+        raise TriageError(f"a broker already uses {folder}; set another TRIAGE_DATA_DIR") from None
+    with lock:
+        yield
+
+
+def _write_config(folder: Path, port: int) -> Path:
+    controller = f"{HOST}:{free_port()}"
+    properties = {
+        "process.roles": "broker,controller",
+        "node.id": 1,
+        "listeners": f"PLAINTEXT://{HOST}:{port},CONTROLLER://{controller}",
+        "advertised.listeners": f"PLAINTEXT://{HOST}:{port}",
+        "controller.listener.names": "CONTROLLER",
+        "controller.quorum.voters": f"1@{controller}",
+        "log.dirs": "".join(_java_escape(c) for c in str(folder.resolve() / "data")),
+        "num.partitions": 6,
+        "offsets.topic.num.partitions": 4,
+        "offsets.topic.replication.factor": 1,
+        "transaction.state.log.num.partitions": 1,
+        "transaction.state.log.replication.factor": 1,
+        "transaction.state.log.min.isr": 1,
+        "group.initial.rebalance.delay.ms": 0,
+        "log.cleaner.dedupe.buffer.size": 16_000_000,
+    }
+    path = folder / "server.properties"
+    path.write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
+    return path
+
+
+def _java_escape(character: str) -> str:
+    """Java reads properties files as Latin-1, and a home folder may be named in any script."""
+    if character.isascii() and character != "\\":
+        return character
+    return "\\u" + character.encode("utf-16-be").hex(" ", 2).replace(" ", "\\u")
+
+
+def _format(java: list[str], config: Path) -> None:
+    cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+    tool = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", f"--config={config}"]
+    result = subprocess.run([*java, *tool], capture_output=True, text=True)
+    if result.returncode:
+        raise TriageError(f"Kafka can't prepare {config.parent}: {result.stderr.strip()[-500:]}")
+
+
+def _wait_until_started(process: subprocess.Popen[bytes], log: Path) -> None:
+    deadline = time.monotonic() + _START_SECONDS
+    while _READY not in (text := log.read_text(errors="replace")):
+        if process.poll() is not None or time.monotonic() > deadline:
+            raise TriageError(f"Kafka did not start. The end of {log}:\n{text[-1500:]}")
+        time.sleep(0.1)

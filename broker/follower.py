@@ -1,0 +1,71 @@
+"""Reading every topic that matches a pattern, outside any consumer group."""
+
+import logging
+import re
+import time
+from typing import Self
+
+from confluent_kafka import OFFSET_BEGINNING, Consumer, Message, TopicPartition
+
+from ..schemas.errors import TriageError
+from ..schemas.settings import Settings
+from .admin import Admin
+from .client import REQUEST_SECONDS, client_config
+
+log = logging.getLogger(__name__)
+_DISCOVERY_SECONDS = 1.0
+
+
+class Follower:
+    """A topic that appears later is read from its beginning, whatever `from_beginning` says:
+    a new event's first alerts are published before anyone can have subscribed to them."""
+
+    def __init__(self, settings: Settings, pattern: str, from_beginning: bool) -> None:
+        self._pattern = re.compile(pattern)
+        self._admin = Admin(settings)
+        config = {
+            "group.id": f"{settings.prefix}.follower",  # required, but never joined
+            "enable.auto.commit": False,
+            "auto.offset.reset": "earliest",
+            "fetch.wait.max.ms": 100,
+        }
+        self._consumer = Consumer(client_config(settings) | config)
+        self._assigned: set[tuple[str, int]] = set()
+        self._discover(from_beginning)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._consumer.close()
+
+    def poll(self, seconds: float = 0.1) -> list[Message]:
+        if time.monotonic() - self._discovered_at > _DISCOVERY_SECONDS:
+            try:
+                self._discover(from_beginning=True)
+            except TriageError as error:
+                log.warning("%s (still trying)", error)
+        messages = []
+        for message in self._consumer.consume(1000, seconds):
+            if error := message.error():
+                log.warning("%s", error.str())
+            else:
+                messages.append(message)
+        return messages
+
+    def _discover(self, from_beginning: bool) -> None:
+        new = [
+            TopicPartition(topic, index, OFFSET_BEGINNING)
+            for topic, count in self._admin.partition_counts().items()
+            if self._pattern.match(topic)
+            for index in range(count)
+            if (topic, index) not in self._assigned
+        ]
+        if not from_beginning:
+            for partition in new:
+                _, end = self._consumer.get_watermark_offsets(partition, REQUEST_SECONDS)
+                partition.offset = end
+        if new:
+            self._consumer.incremental_assign(new)
+        self._assigned.update((partition.topic, partition.partition) for partition in new)
+        self._discovered_at = time.monotonic()

@@ -1,0 +1,22 @@
+"""How far a consumer group is behind, as the brokers see it."""
+
+from collections import Counter
+from collections.abc import Collection
+
+from confluent_kafka import Consumer, TopicPartition
+
+from ..schemas.settings import Settings
+from .client import REQUEST_SECONDS, client_config
+
+
+class LagProbe:
+    def __init__(self, settings: Settings, group: str) -> None:
+        self._consumer = Consumer(client_config(settings) | {"group.id": group})
+
+    def by_topic(self, partitions: Collection[tuple[str, int]]) -> Counter[str]:
+        lag: Counter[str] = Counter()
+        asked = [TopicPartition(*partition) for partition in partitions]
+        for committed in self._consumer.committed(asked, REQUEST_SECONDS) if asked else []:
+            start, end = self._consumer.get_watermark_offsets(committed, REQUEST_SECONDS)
+            lag[committed.topic] += max(0, end - max(start, committed.offset))
+        return lag

@@ -1,0 +1,67 @@
+import os
+
+import docker
+import pytest
+from harness import Deployment, run, write_lines
+
+from crisis_triage.broker.embedded import HOST, embedded_kafka, free_port
+from crisis_triage.broker.java import KAFKA_VERSION
+from crisis_triage.models.scorer import Scorer
+
+
+def pytest_configure():
+    """A developer's own settings must not point the tests at a real cluster."""
+    for name in [name for name in os.environ if name.startswith("TRIAGE_")]:
+        del os.environ[name]
+
+
+def docker_answers():
+    try:
+        return docker.from_env(timeout=5).ping()
+    except docker.errors.DockerException:
+        return False
+
+
+@pytest.fixture(scope="session")
+def brokers(tmp_path_factory):
+    if docker_answers():
+        from containers import kafka_container
+
+        with kafka_container(KAFKA_VERSION) as address:
+            yield address
+    else:
+        port = free_port()
+        with embedded_kafka(tmp_path_factory.mktemp("kafka"), port):
+            yield f"{HOST}:{port}"
+
+
+@pytest.fixture(scope="session")
+def tiny_files(tmp_path_factory):
+    """A folder with a tiny encoder, recipe.toml, train.jsonl and dev.jsonl."""
+    import tiny
+
+    folder = tmp_path_factory.mktemp("tiny")
+    (folder / "recipe.toml").write_text(tiny.recipe_text(tiny.save_encoder(folder / "encoder")))
+    write_lines(folder / "train.jsonl", tiny.labelled_posts(["a", "b", "c", "d"]))
+    write_lines(folder / "dev.jsonl", tiny.labelled_posts(["e", "f"], seed=1))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_bundle(tiny_files):
+    data = ["--train", tiny_files / "train.jsonl", "--dev", tiny_files / "dev.jsonl"]
+    result = run("train", tiny_files / "recipe.toml", *data, "--out", tiny_files / "bundle")
+    assert result.returncode == 0, result.stderr
+    return tiny_files / "bundle"
+
+
+@pytest.fixture(scope="session")
+def shipped():
+    return Scorer.from_folder()
+
+
+@pytest.fixture
+def deployment(brokers, tmp_path, tiny_bundle):
+    deployment = Deployment(brokers, tmp_path, tiny_bundle)
+    yield deployment
+    deployment.close()

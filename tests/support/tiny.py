@@ -1,0 +1,65 @@
+"""A real but tiny encoder, and invented posts that it can learn in seconds."""
+
+import random
+
+import torch
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
+from transformers import BertConfig, BertModel
+
+KINDS = [
+    ("trapped roof rescue stuck attic boat", ["SearchAndRescue"], "Critical"),
+    ("evacuate leave order uphill immediately zone", ["MovePeople", "Official"], "High"),
+    ("rain forecast wind tomorrow showers gusts", ["Weather"], "Medium"),
+    ("praying thoughts hearts sad love strength", ["Sentiment"], "Low"),
+    ("pizza football album selfie coffee shoes", ["Irrelevant"], "Low"),
+]
+FILLER = ["the", "we", "in", "at", "now", "here", "and", "all", "today", "town", "river", "lane"]
+
+
+def labelled_posts(events, each=100, seed=0):
+    generator = random.Random(seed)
+    rows = []
+    for event in events:
+        for index in range(each):
+            words, types, priority = KINDS[index % len(KINDS)]
+            text = generator.choices(words.split(), k=3)
+            text += generator.choices(FILLER, k=generator.randint(1, 8))
+            generator.shuffle(text)
+            row = {"id": f"{event}-{index}", "event": event, "text": " ".join(text)}
+            rows.append(row | {"types": types, "priority": priority})
+    return rows
+
+
+def save_encoder(folder):
+    words = ["[UNK]", "[CLS]", "[SEP]", *FILLER, *" ".join(kind[0] for kind in KINDS).split()]
+    tokenizer = Tokenizer(models.WordLevel({w: i for i, w in enumerate(words)}, "[UNK]"))
+    tokenizer.normalizer = normalizers.Lowercase()
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    tokenizer.post_processor = processors.BertProcessing(("[SEP]", 2), ("[CLS]", 1))
+    torch.manual_seed(0)
+    config = BertConfig(
+        vocab_size=len(words),
+        hidden_size=32,
+        intermediate_size=64,
+        num_attention_heads=2,
+        num_hidden_layers=3,
+        max_position_embeddings=128,
+    )
+    BertModel(config).save_pretrained(folder)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    return folder
+
+
+def recipe_text(encoder):
+    return f"""
+name = "tiny"
+supplement = false
+window_tokens = 32
+folds = 2
+
+[encoder]
+pretrained = "{encoder}"
+top_layers = 1
+dropout = 0.1
+schedule = {{ epochs = 12, rate = 3e-3, head_rate = 3e-2 }}
+"""
