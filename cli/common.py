@@ -1,0 +1,55 @@
+"""Options and small steps that several commands share."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import typer
+
+from ..schemas.errors import TriageError
+from .terminal import say
+
+T = TypeVar("T")
+
+ModelOption = Annotated[
+    Path | None,
+    typer.Option(envvar="TRIAGE_MODEL", help="A bundle's folder. The shipped model by default."),
+]
+PortOption = Annotated[
+    int | None,
+    typer.Option(min=1, max=65535, help="Kafka's port. That of TRIAGE_BROKERS by default: 9092."),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+
+
+class BadRows:
+    """Reports each bad row as it is found, and lets the rest go through."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    def __call__(self, problem: str) -> None:
+        self.count += 1
+        say(f"skipped {problem}")
+
+    def fail_if_any(self) -> None:
+        if self.count:
+            raise TriageError(f"{self.count:,} bad row(s) skipped; all other rows went through")
+
+
+def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    iterator = iter(items)
+    while chunk := list(islice(iterator, size)):
+        yield chunk
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise TriageError(
+            f"this needs {error.name}; in a checkout, run: pip install '.[{extra}]'"
+        ) from error

@@ -1,0 +1,55 @@
+"""Printing posts so that their text stays text."""
+
+import re
+import sys
+from datetime import datetime
+
+import msgspec
+from rich.console import Console
+from rich.text import Text
+
+from ..schemas.ontology import Level
+from ..schemas.records import ScoredPost
+
+# Control codes, line separators, and the marks that reorder what a reader sees.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_STYLES = {Level.CRITICAL: "bold red", Level.HIGH: "yellow", Level.MEDIUM: "", Level.LOW: "dim"}
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError
+
+
+console = _Console(markup=False, emoji=False, highlight=False)
+
+
+def printable(text: str) -> str:
+    return _UNSAFE.sub(" ", text)
+
+
+def print_json(record: object) -> None:
+    """One line of UTF-8. JSON leaves some control codes as they are, so escape those too."""
+    line = msgspec.json.encode(record).decode()
+    line = _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
+    sys.stdout.buffer.write(line.encode() + b"\n")
+
+
+def print_post(post: ScoredPost) -> None:
+    print_alert(post.scored_at, post.level, f"{post.priority:.2f} {post.event}", post)
+
+
+def print_alert(time: datetime, level: Level, heading: str, post: ScoredPost) -> None:
+    line = Text.assemble(
+        (f"{time.astimezone():%H:%M:%S} ", "dim"),
+        (f"{level.upper():8} ", _STYLES[level]),
+        printable(heading),
+        (printable(f"  {', '.join(post.types)}"), "cyan"),
+        f"\n  {printable(post.text)}",
+    )
+    console.print(line, soft_wrap=True)
+
+
+def say(message: str) -> None:
+    """A message for the person, on stderr, which may quote a post or a file."""
+    print("\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)

@@ -1,0 +1,32 @@
+"""`crisis-triage train`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..feeds.files import read_file
+from ..feeds.labels import read_label
+from .common import needs_extra
+from .terminal import print_json, say
+
+
+def train(
+    recipe: Annotated[str, typer.Argument(help="A packaged recipe's name, or a TOML file.")],
+    train: Annotated[Path, typer.Option(help="Labelled posts to learn from.")],
+    dev: Annotated[Path, typer.Option(help="Labelled posts of other events, to calibrate on.")],
+    out: Annotated[Path, typer.Option(help="The new bundle's folder.")],
+) -> None:
+    """Train, calibrate and export a bundle. After an interruption, the same command resumes."""
+    with needs_extra("train"):
+        from ..training.corpus import Part
+        from ..training.pipeline import train_bundle
+        from ..training.recipe import load_recipe
+
+    parts = {
+        Part.TRAIN: list(read_file(train, read_label)),
+        Part.DEV: list(read_file(dev, read_label)),
+    }
+    bundle = train_bundle(load_recipe(recipe), parts, out)
+    say(f"Wrote {bundle.id} to {out}")
+    print_json({"model": bundle.id, **bundle.manifest.metrics})

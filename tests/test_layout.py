@@ -1,0 +1,48 @@
+"""Each folder keeps to its job: it may import only the folders listed for it."""
+
+import ast
+import subprocess
+import sys
+
+import pytest
+from harness import ROOT
+
+MAY_IMPORT = {
+    "schemas": set(),
+    "feeds": {"schemas"},
+    "models": {"schemas"},
+    "evaluation": {"schemas"},
+    "training": {"schemas", "models", "evaluation"},
+    "broker": {"schemas"},
+    "agents": {"schemas", "feeds", "models", "evaluation", "broker"},
+    "cli": {"schemas", "feeds", "models", "evaluation", "training", "broker", "agents"},
+}
+
+
+def imports(folder):
+    for path in (ROOT / folder).glob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                yield from ((0, alias.name.split(".")[0]) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield node.level, (node.module or node.names[0].name).split(".")[0]
+
+
+def test_every_package_is_in_the_table():
+    assert {path.parent.name for path in ROOT.glob("*/__init__.py")} == set(MAY_IMPORT)
+
+
+@pytest.mark.parametrize("folder", MAY_IMPORT)
+def test_imports_follow_the_table(folder):
+    found = set(imports(folder))
+    assert {name for level, name in found if level == 2} <= MAY_IMPORT[folder]
+    assert (0, "crisis_triage") not in found
+    if folder != "training":
+        assert not found & {(0, "torch"), (0, "transformers")}
+
+
+def test_serving_never_loads_torch():
+    program = "import sys, crisis_triage.cli.main, crisis_triage.agents.score; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert "onnxruntime" in loaded
+    assert not {"torch", "transformers"} & set(loaded)
