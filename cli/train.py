@@ -16,10 +16,17 @@ def train(
     train: Annotated[Path, typer.Option(help="Labelled posts to learn from.")],
     dev: Annotated[Path, typer.Option(help="Labelled posts of other events, to calibrate on.")],
     out: Annotated[Path, typer.Option(help="The new bundle's folder.")],
+    crisislex: Annotated[
+        Path | None, typer.Option(help="CrisisLexT26's folder: more posts to distil on.")
+    ] = None,
+    work: Annotated[
+        Path | None, typer.Option(help="Where checkpoints are kept. OUT.work by default.")
+    ] = None,
 ) -> None:
     """Train, calibrate and export a bundle. After an interruption, the same command resumes."""
     with needs_extra("train"):
         from ..training.corpus import Part
+        from ..training.crisislex import read_crisislex
         from ..training.pipeline import train_bundle
         from ..training.recipe import load_recipe
 
@@ -27,6 +34,8 @@ def train(
         Part.TRAIN: list(read_file(train, read_label)),
         Part.DEV: list(read_file(dev, read_label)),
     }
-    bundle = train_bundle(load_recipe(recipe), parts, out)
+    if crisislex:
+        parts[Part.EXTRA] = read_crisislex(crisislex)
+    bundle = train_bundle(load_recipe(recipe), parts, out, work or Path(f"{out.resolve()}.work"))
     say(f"Wrote {bundle.id} to {out}")
     print_json({"model": bundle.id, **bundle.manifest.metrics})

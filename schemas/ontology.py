@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 # The order is that of a run file's arrays, and of every model's outputs.
-TYPES = (
+TYPES: tuple[str, ...] = (
     "Donations",
     "MovePeople",
     "Volunteer",

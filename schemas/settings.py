@@ -16,19 +16,19 @@ _TOPIC_NAME = r"[A-Za-z0-9._-]{1,160}"
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="TRIAGE_", env_ignore_empty=True, frozen=True)
 
-    brokers: str = Field("127.0.0.1:9092", pattern=r"^[^\s,/]+:\d+(,[^\s,/]+:\d+)*$")
+    brokers: str = Field(default="127.0.0.1:9092", pattern=r"^[^\s,/]+:\d+(,[^\s,/]+:\d+)*$")
     # Written `tweets.raw,coast.raw=storm`: each input topic, with its posts' default event.
     raw_topics: Annotated[dict[str, str | None], NoDecode] = {"tweets.raw": None}
-    prefix: str = Field("triage", pattern=f"^{_TOPIC_NAME}$")
-    partitions: int = Field(6, ge=1)
-    retention_hours: float = Field(7 * 24, gt=0)
-    max_events: int = Field(100, ge=1)
+    prefix: str = Field(default="triage", pattern=f"^{_TOPIC_NAME}$")
+    partitions: int = Field(default=6, ge=1)
+    retention_hours: float = Field(default=7 * 24, gt=0)
+    max_events: int = Field(default=100, ge=1)
     model: Path | None = None
-    batch_size: int = Field(512, ge=1)
-    threads: int = Field(1, ge=1)
+    batch_size: int = Field(default=512, ge=1)
+    threads: int = Field(default=1, ge=1)
     data_dir: Path = user_data_path("crisis-triage")
     metrics_host: str = "127.0.0.1"
-    metrics_port: int = Field(9478, ge=0, le=65535)
+    metrics_port: int = Field(default=9478, ge=0, le=65535)
 
     @property
     def topics(self) -> Topics:

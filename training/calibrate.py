@@ -21,10 +21,13 @@ def calibrate(corpus: Corpus, outputs: NDArray[np.floating]) -> Calibration:
         for column, name in enumerate(TYPES)
     }
     medium, high, critical = (
-        _matching_cut(outputs[:, -1], targets[:, column], weights[:, column])
-        for column in (-3, -2, -1)
+        (outputs[:, -1], targets[:, column], weights[:, column]) for column in (-3, -2, -1)
     )
-    return Calibration(thresholds, (medium, high, critical))
+    # High is where alerts begin, so it is placed for their F1. The others match the labels' shares.
+    alerts = best_threshold(*high)
+    low_cut = float(np.clip(_matching_cut(*medium), alerts / 100, alerts * 0.8))
+    top_cut = float(np.clip(_matching_cut(*critical), alerts + (1 - alerts) * 0.2, 0.99))
+    return Calibration(thresholds, (round(low_cut, 4), alerts, round(top_cut, 4)))
 
 
 def best_threshold(

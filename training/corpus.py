@@ -15,7 +15,7 @@ from ..schemas.records import LabelledPost
 
 SUPPLEMENT = Path(__file__).parent / "supplement"
 TARGETS = len(TYPES) + len(LEVELS) - 1  # each type, then "above Low", "above Medium", "above High"
-_HOLD_OUT_EVERY = 12
+_HOLD_OUT_EVERY = 16
 
 Rows = NDArray[np.intp]
 
@@ -62,11 +62,11 @@ class Corpus:
     def rows(self, *parts: Part) -> Rows:
         return np.flatnonzero(np.isin(self.part, parts))
 
-    def weights(self) -> NDArray[np.float32]:
+    def weights(self, supplement_weight: float = 1.0) -> NDArray[np.float32]:
         """An event counts by the root of its size, so that two or three can't set the habits."""
         weights = np.bincount(self.event)[self.event] ** -0.5
         real = self.event > 0
-        return np.where(real, weights / weights[real].mean(), 1).astype(np.float32)
+        return np.where(real, weights / weights[real].mean(), supplement_weight).astype(np.float32)
 
     def fingerprint(self) -> str:
         return hashlib.sha256(msgspec.json.encode([self.posts, self.part.tolist()])).hexdigest()
@@ -88,7 +88,8 @@ def read_supplement() -> dict[Part, list[LabelledPost]]:
     decoder = msgspec.json.Decoder(LabelledPost)
     files = sorted(SUPPLEMENT.glob("*.jsonl"))
     posts = [post for path in files for post in decoder.decode_lines(path.read_bytes())]
-    return {
-        Part.WRITTEN: [post for index, post in enumerate(posts) if index % _HOLD_OUT_EVERY],
-        Part.WRITTEN_DEV: posts[::_HOLD_OUT_EVERY],
-    }
+    parts: dict[Part, list[LabelledPost]] = {Part.WRITTEN: [], Part.WRITTEN_DEV: []}
+    for index, post in enumerate(posts):
+        # In runs of ten, because a plea and its harmless twin are often neighbours.
+        parts[Part.WRITTEN if index // 10 % _HOLD_OUT_EVERY else Part.WRITTEN_DEV].append(post)
+    return parts

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import save
 
 from ..models.bundle import TOKENIZER, TOP, TOP_WEIGHTS, TRUNK, Manifest, checksum
 from ..models.decision import Calibration
@@ -31,7 +31,7 @@ def write_model(
     write_trunk(network.trunk, words, folder / TRUNK, int8)
     write_top(network.top, folder / TOP, int8)
     weights = {name: value.half() for name, value in network.top.state_dict().items()}
-    save_file(weights, folder / TOP_WEIGHTS)
+    (folder / TOP_WEIGHTS).write_bytes(save(weights))
 
 
 def describe(folder: Path, network: Network, recipe: Recipe, calibration: Calibration) -> Manifest:

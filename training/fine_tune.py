@@ -1,6 +1,5 @@
 """Fine-tuning an encoder's top on the cached activations of its frozen trunk."""
 
-from collections.abc import Callable, Sequence
 from copy import deepcopy
 from functools import cached_property
 
@@ -8,29 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..models.tokens import Windows, equal_length_batches
-from ..schemas.progress import with_progress
+from ..models.tokens import Windows
 from .corpus import Corpus, Rows
 from .fit import fit, plan_batches
 from .loss import LabelLoss, start_at_base_rates
-from .network import Network, Top, mixed_precision, pad
+from .network import Network, Top, mixed_precision, pad, run_rows
 from .pretrained import Pretrained
 from .recipe import Encoder, Recipe
 from .workspace import Step
-
-_INFERENCE_TOKENS = 1500
-
-
-def run_rows(
-    function: Callable[[Tensor, Tensor], Tensor], rows: Sequence[Tensor], description: str
-) -> list[Tensor]:
-    """`function(batch, mask)` for every row, without gradients or padding."""
-    results: dict[int, Tensor] = {}
-    batches = list(equal_length_batches(rows, _INFERENCE_TOKENS))
-    with torch.no_grad(), mixed_precision():
-        for batch in with_progress(batches, description):
-            results.update(zip(batch, function(*pad([rows[i] for i in batch])), strict=True))
-    return [results[index] for index in range(len(rows))]
 
 
 class Start:

@@ -17,7 +17,7 @@ from .workspace import Step
 
 CHECKPOINT_SECONDS = 60.0
 _WARM_UP_SHARE = 0.06
-_OFFSET_RATE = 3e-2
+_INTERCEPT_RATE = 3e-2  # they may have whole logits to travel, in few steps
 
 
 def plan_batches(
@@ -72,8 +72,8 @@ def fit(
 def _parameter_groups(module: nn.Module, schedule: Schedule) -> list[dict[str, Any]]:
     groups: dict[tuple[float, float], list[nn.Parameter]] = {}
     for name, parameter in module.named_parameters():
-        if name.endswith("offsets"):
-            setting = (_OFFSET_RATE, 0.0)
+        if name.endswith(("offsets", "heads.bias")):
+            setting = (_INTERCEPT_RATE, 0.0)
         else:
             rate = schedule.head_rate if "heads." in name else schedule.rate
             setting = (rate, schedule.weight_decay if parameter.ndim > 1 else 0.0)

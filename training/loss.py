@@ -42,9 +42,9 @@ class LabelLoss(nn.Module):
     absorbs that during training, so the model need not learn to recognise events. The offsets
     average to zero and are then dropped. Irrelevant has none: an off-topic event really is."""
 
-    def __init__(self, corpus: Corpus, rows: Rows) -> None:
+    def __init__(self, corpus: Corpus, rows: Rows, supplement_weight: float = 1.0) -> None:
         super().__init__()
-        weights = torch.from_numpy(corpus.weights())
+        weights = torch.from_numpy(corpus.weights(supplement_weight))
         self._targets = torch.from_numpy(corpus.targets)
         self._weights = torch.from_numpy(corpus.known) * weights[:, None]
         self._event = torch.from_numpy(corpus.event)

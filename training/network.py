@@ -1,19 +1,22 @@
 """A BERT-style encoder cut into a trunk and a top, which carries the heads."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from ..models.bundle import Shape
+from ..models.tokens import equal_length_batches
 from ..schemas.ontology import TYPES
+from ..schemas.progress import with_progress
 
+_INFERENCE_TOKENS = 1500
 OUTPUTS = len(TYPES) + 1  # a logit a type, then one for priority
 
 
 class Layer(nn.Module):
-    """BERT's layer. Dropout is on the residual branches only: elsewhere it is slow on a CPU."""
+    """BERT's layer, with the three attention projections as one."""
 
     def __init__(self, shape: Shape, dropout: float = 0.0) -> None:
         super().__init__()
@@ -29,7 +32,9 @@ class Layer(nn.Module):
     def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
         split = self.query_key_value(hidden).unflatten(-1, (3, self.heads, -1))
         query, key, value = split.permute(2, 0, 3, 1, 4)
-        attended = functional.scaled_dot_product_attention(query, key, value, mask[:, None, None])
+        # Spelled out, because the fused kernel's backward pass is several times slower on a CPU.
+        scores = query @ key.mT / query.shape[-1] ** 0.5
+        attended = self.dropout(scores.masked_fill(~mask[:, None, None], -1e4).softmax(-1)) @ value
         attended = self.attention_out(attended.transpose(1, 2).flatten(2))
         hidden = self.attention_norm(hidden + self.dropout(attended))
         expanded = functional.gelu(self.expand(hidden))
@@ -37,20 +42,27 @@ class Layer(nn.Module):
 
 
 class Trunk(nn.Module):
-    """Embeddings and lower layers. The word table is never trained: most of its words, in most
-    languages, occur in no training post and would be left behind."""
+    """Embeddings and lower layers. The word table is trained only if given as a Parameter:
+    most words of a multilingual one occur in no training post, and would be left behind."""
 
     def __init__(
-        self, words: Tensor, positions: Tensor, norm: nn.LayerNorm, layers: Sequence[Layer]
+        self,
+        words: Tensor,
+        positions: Tensor,
+        norm: nn.LayerNorm,
+        layers: Sequence[Layer],
+        dropout: float,
     ) -> None:
         super().__init__()
-        self.words = words  # a plain attribute, so that checkpoints leave it out
+        self.dropout = nn.Dropout(dropout)
+        self.words = words
         self.positions = nn.Parameter(positions)
         self.norm = norm
         self.layers = nn.ModuleList(layers)
 
     def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
-        hidden = self.norm(self.words[tokens] + self.positions[: tokens.shape[1]])
+        embedded = functional.embedding(tokens, self.words) + self.positions[: tokens.shape[1]]
+        hidden = self.dropout(self.norm(embedded))
         for layer in self.layers:
             hidden = layer(hidden, mask)
         return hidden
@@ -93,3 +105,15 @@ def pad(rows: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
 def mixed_precision() -> torch.autocast:
     """bfloat16 where the CPU has it, which more than doubles the speed of training."""
     return torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported())
+
+
+def run_rows(
+    function: Callable[[Tensor, Tensor], Tensor], rows: Sequence[Tensor], description: str
+) -> list[Tensor]:
+    """`function(batch, mask)` for every row, without gradients or padding."""
+    results: dict[int, Tensor] = {}
+    batches = list(equal_length_batches(rows, _INFERENCE_TOKENS))
+    with torch.no_grad(), mixed_precision():
+        for batch in with_progress(batches, description):
+            results.update(zip(batch, function(*pad([rows[i] for i in batch])), strict=True))
+    return [results[index] for index in range(len(rows))]

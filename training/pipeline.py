@@ -18,10 +18,11 @@ from ..schemas.records import LabelledPost
 from .calibrate import calibrate
 from .corpus import Corpus, Part, Rows, read_supplement
 from .cross_fit import Predictions, cross_fit
+from .distil import prepare_lesson, train_student
 from .export import describe, write_model
 from .fine_tune import FineTuner, Start
 from .network import Network
-from .recipe import Recipe
+from .recipe import Distillation, Recipe
 from .workspace import Step
 
 
@@ -32,16 +33,20 @@ class _Trained:
     predictions: Predictions
 
 
-def train_bundle(recipe: Recipe, parts: dict[Part, list[LabelledPost]], out: Path) -> Bundle:
-    """`out` appears whole or not at all. Checkpoints stay in `<out>.work`, to be used again."""
+def train_bundle(
+    recipe: Recipe, parts: dict[Part, list[LabelledPost]], out: Path, work: Path
+) -> Bundle:
+    """`out` appears whole or not at all. Checkpoints stay in `work`, for other runs to share."""
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise TriageError(f"{out} already exists, and a bundle is never overwritten")
     corpus = Corpus.from_parts(parts | (read_supplement() if recipe.supplement else {}))
-    work = Path(f"{out.resolve()}.work")
     step = Step(work).then(corpus.fingerprint(), recipe.seed, recipe.window_tokens)
-    trained = _fine_tune(recipe, corpus, step)
+    if recipe.distil:
+        trained = _distil(recipe, recipe.distil, corpus, step)
+    else:
+        trained = _fine_tune(recipe, corpus, step)
 
-    staging = work / "bundle"
+    staging = Path(f"{out.resolve()}.partial")
     shutil.rmtree(staging, ignore_errors=True)
     _export(recipe, corpus, trained, staging)
     staging.replace(out.resolve())
@@ -53,6 +58,15 @@ def _fine_tune(recipe: Recipe, corpus: Corpus, step: Step) -> _Trained:
     predictions = cross_fit(tuner, corpus, recipe.folds, step)
     network = tuner.network(corpus.rows(Part.TRAIN, Part.WRITTEN), step)
     return _Trained(tuner.start, network, predictions)
+
+
+def _distil(recipe: Recipe, distil: Distillation, corpus: Corpus, step: Step) -> _Trained:
+    """The student learns the teacher's probabilities, so the teacher's folds calibrate it too."""
+    lesson = prepare_lesson(recipe, distil, corpus, step)
+    start = Start(recipe.encoder, recipe.window_tokens, corpus)
+    return _Trained(
+        start, train_student(start, lesson, recipe, distil, corpus, step), lesson.teacher
+    )
 
 
 def _export(recipe: Recipe, corpus: Corpus, trained: _Trained, folder: Path) -> None:

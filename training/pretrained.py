@@ -65,7 +65,7 @@ class Pretrained:
         norm = torch.nn.LayerNorm(shape.width, shape.norm_epsilon)
         norm.load_state_dict(embeddings.LayerNorm.state_dict())
         cut = len(kept) - top_layers
-        trunk = Trunk(words, positions[:window_tokens].detach().clone(), norm, kept[:cut])
+        trunk = Trunk(words, positions[:window_tokens].detach().clone(), norm, kept[:cut], dropout)
         return Network(trunk, Top(shape, kept[cut:]))
 
 

@@ -16,11 +16,11 @@ Rate = Annotated[float, Meta(gt=0)]
 Share = Annotated[float, Meta(ge=0, lt=1)]
 
 
-class _Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pass
 
 
-class Schedule(_Section, kw_only=True):
+class Schedule(Section, frozen=True, kw_only=True):
     epochs: Rate
     batch_size: Count = 32
     rate: Rate
@@ -28,7 +28,7 @@ class Schedule(_Section, kw_only=True):
     weight_decay: Share = 0.01
 
 
-class Encoder(_Section, kw_only=True):
+class Encoder(Section, frozen=True, kw_only=True):
     """A pretrained encoder, the part of it to keep, and how to train that."""
 
     pretrained: str
@@ -38,15 +38,17 @@ class Encoder(_Section, kw_only=True):
     schedule: Schedule
 
 
-class Probe(_Section, kw_only=True):
+class Probe(Section, frozen=True, kw_only=True):
     """A teacher: one hidden layer, or none, over the embeddings of frozen encoders."""
 
     width: Count | None = None
+    # Written posts help with rare types, and blur the ranking of real ones.
+    supplement_weight: Annotated[float, Meta(ge=0)] = 1.0
     dropout: Share = 0.0
     schedule: Schedule
 
 
-class Distillation(_Section, kw_only=True):
+class Distillation(Section, frozen=True, kw_only=True):
     """The teachers read the student's own pretrained encoder, whole, and these English ones."""
 
     english_encoders: list[str] = []
@@ -56,7 +58,7 @@ class Distillation(_Section, kw_only=True):
     word_swap_rate: Share = 0.0
 
 
-class Recipe(_Section, kw_only=True):
+class Recipe(Section, frozen=True, kw_only=True):
     name: ModelName
     seed: int = 0
     window_tokens: Annotated[int, Meta(ge=16, le=512)] = 96

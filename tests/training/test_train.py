@@ -14,7 +14,9 @@ from crisis_triage.training.corpus import Corpus, Part
 from crisis_triage.training.cross_fit import cross_fit
 from crisis_triage.training.loss import LabelLoss
 from crisis_triage.training.pipeline import train_bundle
-from crisis_triage.training.recipe import RECIPES, load_recipe
+from crisis_triage.training.recipe import RECIPES, Distillation, Probe, Schedule, load_recipe
+from crisis_triage.training.crisislex import read_crisislex
+from crisis_triage.training.word_swap import WordSwapper
 from crisis_triage.training.workspace import Step
 
 
@@ -53,24 +55,35 @@ def test_an_interrupted_run_resumes_to_the_same_bundle(recipe, tmp_path, monkeyp
     monkeypatch.setattr(LabelLoss, "forward", counted)
     monkeypatch.setattr(fit, "CHECKPOINT_SECONDS", 0)
     interrupt_at = None
-    whole, total = train_bundle(recipe, PARTS, tmp_path / "whole"), len(steps)
+    whole, total = (
+        train_bundle(recipe, PARTS, tmp_path / "whole", tmp_path / "whole.work"),
+        len(steps),
+    )
 
     interrupt_at = total + 25
     with pytest.raises(KeyboardInterrupt):
-        train_bundle(recipe, PARTS, tmp_path / "resumed")
+        train_bundle(recipe, PARTS, tmp_path / "resumed", tmp_path / "resumed.work")
     assert not (tmp_path / "resumed").exists()
-    assert train_bundle(recipe, PARTS, tmp_path / "resumed").checksum == whole.checksum
+    assert (
+        train_bundle(recipe, PARTS, tmp_path / "resumed", tmp_path / "resumed.work").checksum
+        == whole.checksum
+    )
     assert len(steps) == 2 * total + 1
 
 
-def test_a_bundle_is_never_overwritten(recipe, tiny_bundle):
+def test_a_bundle_is_never_overwritten(recipe, tiny_bundle, tmp_path):
     with pytest.raises(TriageError, match="already exists"):
-        train_bundle(recipe, PARTS, tiny_bundle)
+        train_bundle(recipe, PARTS, tiny_bundle, tmp_path)
 
 
 def test_train_and_dev_must_not_share_an_event(recipe, tmp_path):
     with pytest.raises(TriageError, match="share the event 'a'"):
-        train_bundle(recipe, PARTS | {Part.DEV: PARTS[Part.TRAIN][:5]}, tmp_path / "out")
+        train_bundle(
+            recipe,
+            PARTS | {Part.DEV: PARTS[Part.TRAIN][:5]},
+            tmp_path / "out",
+            tmp_path / "out.work",
+        )
 
 
 def test_held_out_predictions_come_from_models_that_never_saw_the_event(tmp_path):
@@ -112,3 +125,32 @@ def test_a_misspelt_recipe_key_is_named(tmp_path):
     (tmp_path / "r.toml").write_text(tiny.recipe_text("x").replace("dropout", "drop_out"))
     with pytest.raises(TriageError, match="unknown field `drop_out`"):
         load_recipe(str(tmp_path / "r.toml"))
+
+
+def test_a_distilled_student_is_smaller_and_learns_the_task(recipe, tiny_files, tmp_path):
+    probe = Probe(width=32, schedule=Schedule(epochs=30, rate=1e-2, head_rate=1e-2))
+    distil = Distillation(english_encoders=[recipe.encoder.pretrained], probes=[probe], word_swap_rate=0.1)
+    student = replace(recipe, encoder=replace(recipe.encoder, layers=[0, 2]), distil=distil)
+    (tmp_path / "event-tweets_labeled.csv").write_text(
+        "Tweet ID, Tweet Text, Information Source, Information Type, Informativeness\n"
+        '"1","pizza, football",Not labeled,Not labeled,Not related\n'
+        '"2","rain forecast today",Media,Caution and advice,Related and informative\n'
+    )
+    parts = {
+        Part.TRAIN: labelled(tiny.labelled_posts("abcd")),
+        Part.DEV: PARTS[Part.DEV],
+        Part.EXTRA: read_crisislex(tmp_path),
+    }
+    bundle = train_bundle(student, parts, tmp_path / "out", tmp_path / "work")
+
+    assert bundle.manifest.metrics["dev"]["it_acc"] > 0.98
+    assert bundle.manifest.metrics["dev"]["high_recall"] > 0.9
+    assert bundle.path("trunk.onnx").stat().st_size < (tiny_files / "encoder/model.safetensors").stat().st_size / 3
+
+
+def test_word_swaps_use_only_close_neighbours_and_keep_the_markers(tmp_path):
+    words = torch.eye(40)
+    words[5] = words[4]  # a translation
+    tokens = torch.tensor([[1, 4, 9, 2]] * 200)
+    swapped = WordSwapper(words, list(tokens), Step(tmp_path)).swap(tokens, rate=0.9)
+    assert {tuple(row) for row in swapped.tolist()} == {(1, 4, 9, 2), (1, 5, 9, 2)}

@@ -1,0 +1,89 @@
+"""Distilling the teacher into a few layers of a multilingual encoder."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cosine_similarity
+
+from .corpus import Corpus, Part, Rows
+from .cross_fit import Predictions
+from .features import teacher_features
+from .fine_tune import Start
+from .fit import fit, plan_batches
+from .loss import multi_task_loss, start_at_base_rates, target_logits
+from .network import Network, mixed_precision, pad
+from .recipe import Distillation, Recipe
+from .teacher import category_probabilities, teach
+from .word_swap import WordSwapper
+from .workspace import Step
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What the student should give for each post of the corpus."""
+
+    teacher: Predictions
+    targets: Tensor
+    embeddings: Tensor
+
+
+def prepare_lesson(recipe: Recipe, distil: Distillation, corpus: Corpus, step: Step) -> Lesson:
+    encoders = (recipe.encoder.pretrained, distil.english_encoders)
+    parts = teacher_features(*encoders, corpus.texts, recipe.window_tokens, Step(step.folder))
+    features, step = torch.cat(parts, dim=1), step.then(encoders)
+    teacher = teach(distil.probes, features, corpus, recipe.folds, recipe.seed, step)
+
+    # Real labels carry their event's habits, so the student gets the teacher's view of them.
+    # Written posts, and what is known of extra ones, keep their own labels.
+    own_label = torch.from_numpy(corpus.known & (corpus.part > Part.DEV)[:, None])
+    soft = target_logits(teacher.fitted).sigmoid()
+    targets = torch.where(own_label, torch.from_numpy(corpus.targets), soft)
+
+    categories = step.then("categories").once(lambda: category_probabilities(features, corpus))
+    meaning = [features, 1.3 * _spread(categories.sqrt()), 0.7 * _spread(targets.sqrt())]
+    return Lesson(teacher, targets, _compress(torch.cat(meaning, dim=1), like=parts[0]))
+
+
+def _spread(columns: Tensor) -> Tensor:
+    centred = columns - columns.mean(0)
+    return centred / centred.norm(dim=1).mean()
+
+
+def _compress(vectors: Tensor, like: Tensor) -> Tensor:
+    """The main directions of `vectors`, rotated to lie close to the student's starting point."""
+    _, directions = torch.linalg.eigh(vectors.T @ vectors)
+    reduced = vectors @ directions[:, -like.shape[1] :]
+    left, _, right = torch.linalg.svd(reduced.T @ like)
+    return reduced @ left @ right
+
+
+def train_student(
+    start: Start, lesson: Lesson, recipe: Recipe, distil: Distillation, corpus: Corpus, step: Step
+) -> Network:
+    network = start.network
+    rows = _distinct(corpus.rows(Part.TRAIN, Part.EXTRA), start.tokens)
+    rows = np.r_[rows, corpus.rows(Part.WRITTEN).repeat(distil.supplement_repeats)]
+    swapper = WordSwapper(network.trunk.words, start.tokens, step.then(recipe.encoder.pretrained))
+    start_at_base_rates(network.top.heads, corpus, corpus.rows(Part.TRAIN))
+
+    def loss_of(batch: Rows) -> Tensor:
+        tokens, mask = pad([start.tokens[row] for row in batch])
+        tokens = swapper.swap(tokens, distil.word_swap_rate)
+        with mixed_precision():
+            embedding = network.top.embed(network.trunk(tokens, mask), mask)
+        targets = lesson.targets[batch]
+        task = multi_task_loss(network.top.logits(embedding), targets, torch.ones_like(targets))
+        drift = 1 - cosine_similarity(embedding, lesson.embeddings[batch]).mean()
+        return task + distil.embedding_weight * drift
+
+    schedule, checkpoint = recipe.encoder.schedule, step.then(recipe.encoder, distil, recipe.folds)
+    torch.manual_seed(recipe.seed)
+    batches = plan_batches(rows, start.lengths, schedule, recipe.seed)
+    fit(network, loss_of, batches, schedule, checkpoint, "Training the student")
+    return network
+
+
+def _distinct(rows: Rows, tokens: list[Tensor]) -> Rows:
+    return np.array(list({tuple(tokens[row].tolist()): row for row in rows}.values()))
