@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from ..broker.processes import interrupt_on_stop_signals
 from ..schemas.errors import TriageError
-from . import broker, demo, evaluate, produce, score, subscribe, train, worker
+from . import broker, demo, evaluate, few_shot, produce, score, subscribe, train, worker
 from .terminal import say
 
 app = typer.Typer(
@@ -27,6 +27,7 @@ for command in (
     score.score,
     evaluate.evaluate,
     train.train,
+    few_shot.few_shot,
 ):
     app.command()(command)
 

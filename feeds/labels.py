@@ -1,11 +1,12 @@
 """Labelled rows."""
 
-from typing import Any
+from typing import Any, Literal
 
 from ..schemas.ontology import LEVELS, TYPES, Level
-from ..schemas.records import LabelledPost
+from ..schemas.records import Example, LabelledPost
 from ..schemas.topics import UNASSIGNED
 from .errors import Reason, Rejected
+from .fields import dig
 from .payloads import read_plain
 
 _NAMES_IN_2018 = {
@@ -13,6 +14,13 @@ _NAMES_IN_2018 = {
     "ContinuingNews": "News",
     "SignificantEventChange": "NewSubEvent",
     "KnownAlready": "OriginalEvent",
+}
+_SPLITS: dict[str, Literal["train", "dev", "test"]] = {
+    "train": "train",
+    "dev": "dev",
+    "val": "dev",
+    "validation": "dev",
+    "test": "test",
 }
 _TYPE_BY_NAME = {name.lower(): name for name in TYPES} | {
     old.lower(): new for old, new in _NAMES_IN_2018.items()
@@ -34,6 +42,17 @@ def read_label(row: Any, *, ignore_unknown_types: bool = False) -> list[Labelled
             category=_optional_text(row.get("category")),
             edition=_optional_text(row.get("edition")),
         )
+    ]
+
+
+def read_example(row: Any) -> list[Example]:
+    [post] = read_label({"text": dig(row, "text")})
+    labels = (_optional_text(row.get(name)) for name in ("label", "class_label", "category"))
+    split = _optional_text(row.get("split"))
+    if split and split.lower() not in _SPLITS:
+        raise Rejected(Reason.INVALID_POST, f"split {split!r} is not train, dev or test")
+    return [
+        Example(post.text, next(filter(None, labels), None), _SPLITS.get((split or "").lower()))
     ]
 
 

@@ -71,3 +71,11 @@ class LabelledPost(Identified, frozen=True, kw_only=True):
     priority: Level | None = None
     category: str | None = None
     edition: str | None = None  # of TREC-IS; the 2018 one had no Location type
+
+
+class Example(Struct, frozen=True):
+    """A row of the few-shot experiment."""
+
+    text: str
+    label: str | None = None
+    split: Literal["train", "dev", "test"] | None = None

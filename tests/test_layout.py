@@ -20,12 +20,16 @@ MAY_IMPORT = {
 
 
 def imports(folder):
-    for path in (ROOT / folder).glob("*.py"):
+    for path in (ROOT / folder).rglob("*.py"):
+        nesting = len(path.relative_to(ROOT / folder).parts) - 1
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import):
                 yield from ((0, alias.name.split(".")[0]) for alias in node.names)
             elif isinstance(node, ast.ImportFrom):
-                yield node.level, (node.module or node.names[0].name).split(".")[0]
+                yield (
+                    node.level and max(1, node.level - nesting),
+                    (node.module or node.names[0].name).split(".")[0],
+                )
 
 
 def test_every_package_is_in_the_table():

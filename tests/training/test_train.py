@@ -11,11 +11,11 @@ from crisis_triage.schemas.ontology import TYPES
 from crisis_triage.training import fit
 from crisis_triage.training.calibrate import best_threshold
 from crisis_triage.training.corpus import Corpus, Part
+from crisis_triage.training.crisislex import read_crisislex
 from crisis_triage.training.cross_fit import cross_fit
 from crisis_triage.training.loss import LabelLoss
 from crisis_triage.training.pipeline import train_bundle
 from crisis_triage.training.recipe import RECIPES, Distillation, Probe, Schedule, load_recipe
-from crisis_triage.training.crisislex import read_crisislex
 from crisis_triage.training.word_swap import WordSwapper
 from crisis_triage.training.workspace import Step
 
@@ -129,7 +129,9 @@ def test_a_misspelt_recipe_key_is_named(tmp_path):
 
 def test_a_distilled_student_is_smaller_and_learns_the_task(recipe, tiny_files, tmp_path):
     probe = Probe(width=32, schedule=Schedule(epochs=30, rate=1e-2, head_rate=1e-2))
-    distil = Distillation(english_encoders=[recipe.encoder.pretrained], probes=[probe], word_swap_rate=0.1)
+    distil = Distillation(
+        english_encoders=[recipe.encoder.pretrained], probes=[probe], word_swap_rate=0.1
+    )
     student = replace(recipe, encoder=replace(recipe.encoder, layers=[0, 2]), distil=distil)
     (tmp_path / "event-tweets_labeled.csv").write_text(
         "Tweet ID, Tweet Text, Information Source, Information Type, Informativeness\n"
@@ -145,7 +147,10 @@ def test_a_distilled_student_is_smaller_and_learns_the_task(recipe, tiny_files, 
 
     assert bundle.manifest.metrics["dev"]["it_acc"] > 0.98
     assert bundle.manifest.metrics["dev"]["high_recall"] > 0.9
-    assert bundle.path("trunk.onnx").stat().st_size < (tiny_files / "encoder/model.safetensors").stat().st_size / 3
+    assert (
+        bundle.path("trunk.onnx").stat().st_size
+        < (tiny_files / "encoder/model.safetensors").stat().st_size / 3
+    )
 
 
 def test_word_swaps_use_only_close_neighbours_and_keep_the_markers(tmp_path):

@@ -1,0 +1,99 @@
+"""Algorithm 1 of the CrisisMatch paper. Its baselines and ablations are settings of `Method`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from .classifier import Mix
+from .method import Method
+
+
+class Task(Protocol):
+    """What is being predicted. Its targets must stay meaningful when two are mixed linearly."""
+
+    def probabilities(self, logits: Tensor) -> Tensor: ...
+
+    def pseudo_labels(self, guess: Tensor, posts: Tensor) -> tuple[Tensor, Tensor]:
+        """Targets for the unlabelled posts with these indices, and which to accept."""
+        ...
+
+    def cross_entropy(self, logits: Tensor, targets: Tensor) -> Tensor: ...
+
+    def squared_error(self, logits: Tensor, targets: Tensor) -> Tensor: ...
+
+
+@dataclass(frozen=True)
+class Batch:
+    labelled: Sequence[Tensor]  # one view of each labelled post (line 4)
+    targets: Tensor
+    unlabelled: Sequence[Sequence[Tensor]]  # K lists, with one view of each post (line 6)
+    unlabelled_posts: Tensor
+
+
+@dataclass(frozen=True)
+class Loss:
+    total: Tensor
+    labelled: Tensor
+    unlabelled: Tensor
+    accepted: int
+
+
+def crisis_match_loss(
+    model: Callable[[Sequence[Tensor], Mix | None], Tensor],
+    guesser: Callable[[Sequence[Tensor], None], Tensor],
+    task: Task,
+    batch: Batch,
+    unlabelled_weight: float,
+    draw_mix: Callable[[int], Mix | None],
+) -> Loss:
+    rows, targets, labelled = list(batch.labelled), batch.targets, len(batch.labelled)
+    accepted = []
+    if batch.unlabelled:
+        # Line 8: one guess a post, the mean over its views.
+        with torch.no_grad():
+            guess = torch.stack(
+                [task.probabilities(guesser(v, None)) for v in batch.unlabelled]
+            ).mean(0)
+        # Lines 9 to 11: confident guesses become the targets of all of a post's views.
+        pseudo_labels, is_accepted = task.pseudo_labels(guess, batch.unlabelled_posts)
+        accepted = is_accepted.nonzero().flatten().tolist()
+        rows += [views[index] for views in batch.unlabelled for index in accepted]
+        targets = torch.cat([targets, *[pseudo_labels[is_accepted]] * len(batch.unlabelled)])
+
+    # Lines 15 to 17: each row is mixed with one from the shuffle of labelled and unlabelled rows.
+    mix = draw_mix(len(rows))
+    logits = model(rows, mix)
+    targets = mix(targets) if mix else targets
+
+    # Lines 18 to 20.
+    loss_x = task.cross_entropy(logits[:labelled], targets[:labelled])
+    loss_u = (
+        task.squared_error(logits[labelled:], targets[labelled:]) if accepted else torch.zeros(())
+    )
+    return Loss(loss_x + unlabelled_weight * loss_u, loss_x, loss_u, len(accepted))
+
+
+@dataclass(frozen=True)
+class OneClass:
+    """The paper's task: each post is in exactly one class."""
+
+    method: Method
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        return logits.softmax(-1)
+
+    def pseudo_labels(self, guess: Tensor, posts: Tensor) -> tuple[Tensor, Tensor]:
+        confidence, best = guess.max(-1)
+        accepted = confidence >= self.method.threshold
+        if self.method.temperature:
+            return (guess.log() / self.method.temperature).softmax(-1), accepted  # equation 2
+        return torch.eye(guess.shape[-1])[best], accepted
+
+    def cross_entropy(self, logits: Tensor, targets: Tensor) -> Tensor:
+        return -(targets * logits.log_softmax(-1)).sum(-1).mean()
+
+    def squared_error(self, logits: Tensor, targets: Tensor) -> Tensor:
+        return (targets - logits.softmax(-1)).square().sum(-1).mean()

@@ -1,0 +1,84 @@
+"""The paper's experiment: a few labels a class, the rest of train unlabelled, scored on test."""
+
+import random
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from sklearn.metrics import f1_score
+from torch import nn
+
+from ...models.scorer import Scorer
+from ...schemas.records import Example
+from ..pretrained import Pretrained
+from .algorithm import OneClass
+from .augment import wordnet_synonyms
+from .classifier import Classifier
+from .dataset import Dataset
+from .loop import Posts, train
+from .method import Method
+from .readers import Reader, TokenReader, TrunkReader
+from .start import logistic_head
+
+
+@dataclass(frozen=True)
+class Scores:
+    """In percent."""
+
+    accuracy: float
+    macro_f1: float
+
+
+@dataclass(frozen=True)
+class Run:
+    model: Classifier
+    start: Classifier  # from the labels alone
+    steps: int
+    accepted_share: float
+
+
+def make_reader(method: Method, bundle: Path | None) -> Reader:
+    synonyms = wordnet_synonyms() if method.augment else {}
+    if method.pretrained:
+        return TokenReader(Pretrained.load(method.pretrained), method.max_tokens, synonyms)
+    return TrunkReader(
+        Scorer.from_folder(bundle, torch.get_num_threads()),
+        method.max_tokens,
+        synonyms,
+        method.pool_views,
+    )
+
+
+def run_few_shot(data: Dataset, reader: Reader, method: Method, shots: int, seed: int) -> Run:
+    labelled = data.draw_shots(shots, random.Random(seed))
+    texts = [example.text for example in labelled]
+    targets = torch.eye(len(data.classes))[data.indices(labelled)]
+    unlabelled = data.unlabelled(method.unlabelled_posts, without=texts)
+
+    torch.manual_seed(seed)
+    start, model = reader.classifier(0), reader.classifier(method.dropout)
+    task, draw_weights = OneClass(method), None
+    if method.head_start == "random":
+        start.top.heads = nn.Linear(start.top.shape.width, len(data.classes))
+    else:
+        known = start.embeddings(reader.plain(texts))
+        pool = start.embeddings(reader.plain(unlabelled or texts))
+        start.top.heads = logistic_head(known, targets, pool.mean(0))
+    model.top.heads = deepcopy(start.top.heads)
+
+    def dev_accuracy(model: Classifier) -> float:
+        return score(model, reader, data, data.dev).accuracy
+
+    posts = Posts(texts, targets, unlabelled, draw_weights)
+    outcome = train(model, task, posts, reader, method, seed, dev_accuracy if data.dev else None)
+    return Run(outcome.model, start, outcome.steps, outcome.accepted / max(outcome.guessed, 1))
+
+
+def score(model: Classifier, reader: Reader, data: Dataset, examples: Sequence[Example]) -> Scores:
+    """Macro-F1 is over the whole set, and over the classes that occur in it or are predicted."""
+    predicted = model.predict(reader.plain([example.text for example in examples])).argmax(1)
+    gold = torch.tensor(data.indices(examples))
+    accuracy = (predicted == gold).double().mean().item()
+    return Scores(100 * accuracy, 100 * float(f1_score(gold, predicted, average="macro")))
