@@ -1,33 +1,40 @@
-"""A consumer identity that survives a restart."""
+"""A worker's place in the data folder: its local state, and an identity that survives a restart."""
 
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 
-@contextmanager
-def instance_id(folder: Path, role: str) -> Iterator[str]:
-    """With the id of the worker that it replaces, a new one gets its partitions back at once.
+@dataclass(frozen=True)
+class Slot:
+    folder: Path
 
-    Workers that share a folder each hold a different slot, so none can fence another."""
-    folder.mkdir(parents=True, exist_ok=True)
-    for slot in count():
-        lock = FileLock(folder / f"{role}-{slot}.lock")
+    @property
+    def instance_id(self) -> str:
+        """With the id of the worker that it replaces, a new one gets its partitions at once."""
+        path = self.folder / "id"
+        if not path.exists() or not path.read_text():
+            path.write_text(uuid.uuid4().hex)
+        return path.read_text()
+
+
+@contextmanager
+def claim_slot(data_dir: Path, role: str) -> Iterator[Slot]:
+    """Workers that share a data folder each hold a different slot, so none can fence another."""
+    for number in count():
+        folder = data_dir / "workers" / f"{role}-{number}"
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = FileLock(folder / "lock")
         with suppress(Timeout):
             lock.acquire(blocking=False)
         if lock.is_locked:
             try:
-                yield _stored_id(folder / f"{role}-{slot}.id")
+                yield Slot(folder)
             finally:
                 lock.release()
             return
-
-
-def _stored_id(path: Path) -> str:
-    if not path.exists() or not path.read_text():
-        path.write_text(uuid.uuid4().hex)
-    return path.read_text()

@@ -1,7 +1,15 @@
 """A consumed message, free of any Kafka client's types."""
 
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import msgspec
+
+from ..schemas.records import ScoredPost
+
+log = logging.getLogger(__name__)
+_SCORED_POST = msgspec.json.Decoder(ScoredPost)
 
 
 class Incoming(NamedTuple):
@@ -13,6 +21,17 @@ class Incoming(NamedTuple):
     value: bytes | None
     headers: Mapping[str, bytes | None]
 
+    @classmethod
+    def from_message(cls, m: Any) -> "Incoming":
+        """From one of confluent-kafka's."""
+        time, headers = m.timestamp()[1] / 1000, dict(m.headers() or ())
+        return cls(m.topic(), m.partition(), m.offset(), time, m.key(), m.value(), headers)
 
-# Returns only once the batch's output is confirmed. An exception ends the process.
-Handler = Callable[[list[Incoming]], None]
+
+def scored_posts(messages: Iterable[Incoming]) -> Iterator[ScoredPost]:
+    """Only scoring workers write to `triage.scored`, so anything else there is a stray."""
+    for message in messages:
+        try:
+            yield _SCORED_POST.decode(message.value or b"")
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            log.warning("Skipped offset %d of %s: %s", message.offset, message.topic, error)

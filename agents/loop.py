@@ -10,61 +10,80 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Collection, Coroutine
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import faust
 from confluent_kafka import KafkaException
-from faust.types import TP
+from faust.types import TP, Message
 
 from ..broker.lag import LagProbe
 from ..schemas.errors import TriageError
 from ..schemas.settings import Settings
 from . import metrics
-from .identity import instance_id
-from .incoming import Handler, Incoming
+from .identity import Slot
+from .incoming import Incoming
 
 log = logging.getLogger(__name__)
 
 _COMMIT_SECONDS = 0.5
+_TICK_SECONDS = 0.2
 _LAG_SECONDS = 2.0
 _SHUTDOWN_SECONDS = 15.0
 
 
-def run_agent(settings: Settings, role: str, topics: Collection[str], handle: Handler) -> NoReturn:
+@dataclass(frozen=True)
+class Agent:
+    """The callbacks run off the event loop, and an exception in any of them ends the process."""
+
+    role: str
+    slot: Slot
+    topics: Collection[str]
+    # Returns only once the batch's output is confirmed.
+    handle: Callable[[list[Incoming]], None]
+    # Told the numbers of its partitions after a rebalance, before any further batch.
+    take_over: Callable[[Collection[int]], None] = lambda _: None
+    # Called a few times a second, beside the batches.
+    tick: Callable[[], None] = lambda: None
+
+
+def run_agent(settings: Settings, agent: Agent) -> NoReturn:
     """Runs until a stop signal (status 0) or a failure (status 1), then ends the process."""
 
-    async def main() -> None:
-        with instance_id(settings.data_dir / "workers", role) as instance:
-            await _BatchAgent(settings, role, topics, handle, instance).run()
+    async def main() -> NoReturn:
+        await _BatchLoop(settings, agent).run()
 
     asyncio.run(main())
     _exit(0)
 
 
-class _BatchAgent:
-    def __init__(
-        self, settings: Settings, role: str, topics: Collection[str], handle: Handler, instance: str
-    ) -> None:
-        self._role = role
-        self._topics = topics
-        self._handle = handle
-        self._batch_size = settings.batch_size
-        self._app = _faust_app(settings, role, instance)
+class _BatchLoop:
+    def __init__(self, settings: Settings, agent: Agent) -> None:
+        self._agent = agent
+        self._app = _faust_app(settings, agent)
         self._lag = LagProbe(settings, self._app.conf.id)
-        self._waiting: asyncio.Queue[Incoming] = asyncio.Queue(settings.batch_size)
+        self._waiting: asyncio.Queue[Message | None] = asyncio.Queue(settings.batch_size)
         self._handling = asyncio.Lock()
         self._committing = asyncio.Lock()
         self._confirmed: dict[TP, int] = {}
+        self._assigned: set[TP] = set()
+        self._reassigned = False
 
-        self._app.agent(self._app.topic(*topics, acks=False), name=role)(self._receive)
+        self._app.agent(self._app.topic(*agent.topics, acks=False), name=agent.role)(self._receive)
         self._app.on_partitions_revoked.connect(self._hand_over)
-        self._app.on_partitions_assigned.connect(self._announce)
+        self._app.on_partitions_assigned.connect(self._on_assigned)
 
     async def run(self) -> NoReturn:
         stop = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        jobs = (self._run_faust, self._handle_batches, self._commit_often, self._measure_lag)
+        jobs = (
+            self._run_faust,
+            self._handle_batches,
+            self._commit_often,
+            self._measure_lag,
+            self._tick_often,
+        )
         tasks = [asyncio.create_task(_vital(job)) for job in jobs]
         await stop.wait()
 
@@ -84,23 +103,34 @@ class _BatchAgent:
     async def _receive(self, stream: Any) -> None:
         try:
             async for event in stream.noack().events():
-                m = event.message
-                headers = dict(m.headers or ())
-                await self._waiting.put(
-                    Incoming(m.topic, m.partition, m.offset, m.timestamp, m.key, m.value, headers)
-                )
+                await self._waiting.put(event.message)
         except Exception as error:
             _fail(error)  # Faust would restart the agent, and go on past the message
 
     async def _handle_batches(self) -> None:
         """A batch is whatever arrived while the last was handled, so batches grow with load."""
         while True:
-            batch = [await self._waiting.get()]
-            batch += [self._waiting.get_nowait() for _ in range(self._waiting.qsize())]
+            first = await self._waiting.get()
+            waiting = [first, *(self._waiting.get_nowait() for _ in range(self._waiting.qsize()))]
             async with self._handling:
-                await asyncio.to_thread(self._handle, batch)
-                self._confirmed.update({TP(m.topic, m.partition): m.offset + 1 for m in batch})
-            metrics.BATCH_SIZE.labels(self._role).observe(len(batch))
+                if self._reassigned:
+                    await self._take_over()
+                # After a rebalance every partition is read again from its committed offset.
+                generation = self._app.consumer_generation_id
+                if batch := [_incoming(m) for m in waiting if m and m.generation_id == generation]:
+                    await asyncio.to_thread(self._agent.handle, batch)
+                    self._confirmed.update({TP(m.topic, m.partition): m.offset + 1 for m in batch})
+                    metrics.BATCH_SIZE.observe(len(batch))
+
+    async def _take_over(self) -> None:
+        self._reassigned = False
+        await asyncio.to_thread(self._agent.take_over, [tp.partition for tp in self._assigned])
+        log.info("The %s agent has %d partitions", self._agent.role, len(self._assigned))
+
+    async def _tick_often(self) -> None:
+        while True:
+            await asyncio.to_thread(self._agent.tick)
+            await asyncio.sleep(_TICK_SECONDS)
 
     async def _commit_often(self) -> None:
         while True:
@@ -120,27 +150,35 @@ class _BatchAgent:
         async with self._handling:
             await self._commit()
 
-    async def _announce(self, _: Any, assigned: set[TP], **__: Any) -> None:
-        log.info("The %s agent has %d partitions", self._role, len(assigned))
+    async def _on_assigned(self, _: Any, assigned: set[TP], **__: Any) -> None:
+        self._assigned, self._reassigned = set(assigned), True
+        if self._waiting.empty():
+            self._waiting.put_nowait(None)  # wakes the batch loop
 
     async def _measure_lag(self) -> None:
         while True:
             await asyncio.sleep(_LAG_SECONDS)
-            assigned = list(self._app._assignment or ())
+            assigned = list(self._assigned)
             try:
                 lag = await asyncio.to_thread(self._lag.by_topic, assigned)
             except KafkaException as error:
                 log.warning("Can't measure the lag: %s", error.args[0].str())
                 continue
-            for topic in self._topics:
-                metrics.LAG.labels(self._role, topic).set(lag[topic])
+            for topic in self._agent.topics:
+                metrics.LAG.labels(topic).set(lag[topic])
 
 
-def _faust_app(settings: Settings, role: str, instance: str) -> faust.App:
+def _incoming(m: Message) -> Incoming:
+    return Incoming(
+        m.topic, m.partition, m.offset, m.timestamp, m.key, m.value, dict(m.headers or ())
+    )
+
+
+def _faust_app(settings: Settings, agent: Agent) -> faust.App:
     return faust.App(
-        f"{settings.prefix}.{role}",
+        f"{settings.prefix}.{agent.role}",
         broker=[f"kafka://{address}" for address in settings.brokers.split(",")],
-        datadir=settings.data_dir / f"faust-{role}",
+        datadir=agent.slot.folder / "faust",
         # With JSON, one undecodable message would silently stop the agent.
         key_serializer="raw",
         value_serializer="raw",
@@ -149,7 +187,7 @@ def _faust_app(settings: Settings, role: str, instance: str) -> faust.App:
         topic_disable_leader=True,
         table_standby_replicas=0,
         consumer_auto_offset_reset="earliest",
-        consumer_group_instance_id=instance,
+        consumer_group_instance_id=agent.slot.instance_id,
         broker_session_timeout=10,
         broker_heartbeat_interval=1,
         broker_max_poll_records=settings.batch_size,

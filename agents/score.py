@@ -9,8 +9,10 @@ from typing import NoReturn
 import msgspec
 from msgspec.structs import replace
 
+from ..adaptation.store import ModelStore
 from ..broker.admin import Admin
 from ..broker.publisher import Outgoing, Publisher
+from ..broker.tables import promotions_table
 from ..feeds.errors import Reason, Rejected
 from ..feeds.payloads import decode
 from ..models.scorer import Scorer, to_records
@@ -18,11 +20,13 @@ from ..schemas.ontology import IRRELEVANT, LEVELS
 from ..schemas.records import Post, ScoredPost
 from ..schemas.settings import Settings
 from ..schemas.topics import UNASSIGNED, event_slug
-from . import metrics
+from . import metrics, score_metrics
 from .dead_letters import dead_letter
 from .event_topics import EventTopics
+from .hot_swap import LiveModels
+from .identity import claim_slot
 from .incoming import Incoming
-from .loop import run_agent
+from .loop import Agent, run_agent
 
 log = logging.getLogger(__name__)
 
@@ -31,33 +35,42 @@ def run(settings: Settings) -> NoReturn:
     admin, topics = Admin(settings), settings.topics
     admin.ensure([*settings.raw_topics, topics.scored, topics.dead_letter])
     scorer = Scorer.from_folder(settings.model, settings.threads)
-    log.info("Scoring %s with %s", ", ".join(settings.raw_topics), scorer.bundle.id)
-    metrics.MODEL.labels(scorer.bundle.id).set(1)
+    log.info("Scoring %s with %s", ", ".join(settings.raw_topics), scorer.default.id)
+    score_metrics.MODEL.labels("*", scorer.default.id).set(1)
     for reason in Reason:
         metrics.DEAD_LETTERS.labels(reason)
     events = EventTopics(admin, topics, settings.max_events)
-    handler = ScoreHandler(settings, scorer, events, Publisher.from_settings(settings))
-    run_agent(settings, "score", settings.raw_topics, handler)
+    models = LiveModels(scorer, ModelStore(settings.store_url), promotions_table(settings))
+    models.refresh()
+    handler = ScoreHandler(settings, scorer, models, events, Publisher.from_settings(settings))
+    with claim_slot(settings.data_dir, "score") as slot:
+        run_agent(settings, Agent("score", slot, settings.raw_topics, handler, tick=models.refresh))
 
 
 class ScoreHandler:
     def __init__(
-        self, settings: Settings, scorer: Scorer, events: EventTopics, publisher: Publisher
+        self,
+        settings: Settings,
+        scorer: Scorer,
+        models: LiveModels,
+        events: EventTopics,
+        publisher: Publisher,
     ) -> None:
         self._topic_events = settings.raw_topics
         self._topics = settings.topics
         self._scorer = scorer
+        self._models = models
         self._events = events
         self._publisher = publisher
 
     def __call__(self, batch: list[Incoming]) -> None:
-        with metrics.STAGE_SECONDS.labels("decode").time():
+        with score_metrics.STAGE_SECONDS.labels("decode").time():
             posts, rejects = self._decode(batch)
-        with metrics.STAGE_SECONDS.labels("route").time():
+        with score_metrics.STAGE_SECONDS.labels("route").time():
             posts = self._within_event_limit(posts)
-        with metrics.STAGE_SECONDS.labels("infer").time():
+        with score_metrics.STAGE_SECONDS.labels("infer").time():
             records = self._score(posts)
-        with metrics.STAGE_SECONDS.labels("publish").time():
+        with score_metrics.STAGE_SECONDS.labels("publish").time():
             outputs = [message for record in records for message in self._outputs(record)]
             letters = [dead_letter(self._topics.dead_letter, *reject) for reject in rejects]
             self._publisher.publish(outputs + letters)
@@ -79,16 +92,20 @@ class ScoreHandler:
 
     def _within_event_limit(self, posts: list[Post]) -> list[Post]:
         admitted = self._events.admit(post.event or UNASSIGNED for post in posts)
-        metrics.OVER_EVENT_LIMIT.inc(sum(post.event not in admitted for post in posts))
+        score_metrics.OVER_EVENT_LIMIT.inc(sum(post.event not in admitted for post in posts))
         return [p if p.event in admitted else replace(p, event=UNASSIGNED) for p in posts]
 
     def _score(self, posts: list[Post]) -> list[ScoredPost]:
         if not posts:
             return []
-        decisions = self._scorer.decide([post.text for post in posts])
-        metrics.IRRELEVANT_RULE.labels("zeroed").inc(int(decisions.types[:, IRRELEVANT].sum()))
-        metrics.IRRELEVANT_RULE.labels("dropped").inc(int(decisions.irrelevant_dropped.sum()))
-        return to_records(posts, decisions, self._scorer.bundle.id, datetime.now(UTC))
+        by_event = self._models.by_event
+        models = [by_event.get(post.event or "", self._scorer.default) for post in posts]
+        decisions = self._scorer.decide([post.text for post in posts], models)
+        score_metrics.IRRELEVANT_RULE.labels("zeroed").inc(
+            int(decisions.types[:, IRRELEVANT].sum())
+        )
+        score_metrics.IRRELEVANT_RULE.labels("dropped").inc(int(decisions.irrelevant_dropped.sum()))
+        return to_records(posts, decisions, [model.id for model in models], datetime.now(UTC))
 
     def _outputs(self, record: ScoredPost) -> tuple[Outgoing, Outgoing]:
         value = msgspec.json.encode(record)
@@ -102,9 +119,9 @@ def _count(batch: list[Incoming], records: list[ScoredPost], errors: list[Reject
     counts = Counter((record.event, record.level) for record in records)
     for event in {event for event, _ in counts}:
         for level in LEVELS:  # zeros too, so that `increase()` sees an event's first Critical post
-            metrics.POSTS.labels(event, level).inc(counts[event, level])
+            score_metrics.POSTS.labels(event, level).inc(counts[event, level])
     for error in errors:
         metrics.DEAD_LETTERS.labels(error.reason).inc()
     now = time.time()
     for message in batch:
-        metrics.LATENCY.observe(max(0, now - message.timestamp))
+        score_metrics.LATENCY.observe(max(0, now - message.timestamp))

@@ -17,9 +17,9 @@ import typer
 from baseline import transformers_rate
 from msgspec.structs import replace
 
-from crisis_triage.broker.embedded import HOST, embedded_kafka, free_port
+from crisis_triage.broker.embedded import HOST, embedded_kafka
 from crisis_triage.broker.follower import Follower
-from crisis_triage.broker.processes import running
+from crisis_triage.broker.processes import free_port, running
 from crisis_triage.cli.common import chunks
 from crisis_triage.cli.produce import send
 from crisis_triage.feeds.files import read_file

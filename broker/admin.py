@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable
 
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import KafkaError, KafkaException, TopicCollection
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
 from ..schemas.errors import TriageError
 from ..schemas.settings import Settings
-from .client import REQUEST_SECONDS, client_config
+from .client import REQUEST_SECONDS, client_config, retrying
 from .publisher import MAX_MESSAGE_BYTES
+
+_COMPACT_WITHIN_MS = 3_600_000
 
 
 class Admin:
@@ -26,6 +28,13 @@ class Admin:
                 "start one with `crisis-triage broker`, or set TRIAGE_BROKERS"
             ) from error
         return {name: len(topic.partitions) for name, topic in topics.items()}
+
+    def topic_id(self, name: str) -> str:
+        def describe() -> str:
+            [described] = self._client.describe_topics(TopicCollection([name])).values()
+            return str(described.result().topic_id)
+
+        return retrying(describe)
 
     def ensure(self, topics: Iterable[str]) -> None:
         """Create those of the product's topics that are missing. Others are left as they are."""
@@ -48,7 +57,12 @@ class Admin:
         retention = round(settings.retention_hours * 3_600_000)
         # Kafka deletes only whole segments, and would keep a quiet topic's open for a week.
         config = {"retention.ms": str(retention), "segment.ms": str(max(retention // 8, 60_000))}
-        if name == settings.topics.dead_letter:
+        if name in settings.topics.compacted:
+            expires = name == settings.topics.deletions
+            config["cleanup.policy"] = "compact,delete" if expires else "compact"
+            # By default a replaced or deleted record, and so its text, could stay for ever.
+            config["max.compaction.lag.ms"] = str(_COMPACT_WITHIN_MS)
+        if name in (settings.topics.dead_letter, settings.topics.suggestions):
             config["max.message.bytes"] = str(MAX_MESSAGE_BYTES)
         shared_by_workers = name in settings.raw_topics or name == settings.topics.scored
         return NewTopic(name, settings.partitions if shared_by_workers else 1, config=config)

@@ -1,10 +1,16 @@
 """What every confluent-kafka client here has in common."""
 
 import logging
-from typing import Any
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
 
+from confluent_kafka import KafkaException
+
+from ..schemas.errors import TriageError
 from ..schemas.settings import Settings
 
+T = TypeVar("T")
 REQUEST_SECONDS = 10
 
 
@@ -16,3 +22,27 @@ def client_config(settings: Settings) -> dict[str, Any]:
         "allow.auto.create.topics": False,
         "logger": logging.getLogger("librdkafka"),
     }
+
+
+def reader_config(settings: Settings) -> dict[str, Any]:
+    """For a consumer that is assigned its partitions, and commits nothing."""
+    return client_config(settings) | {
+        "group.id": f"{settings.prefix}.reader",  # required, but never joined
+        "enable.auto.commit": False,
+        "auto.offset.reset": "earliest",
+        "fetch.wait.max.ms": 200,
+        "queued.max.messages.kbytes": 8192,
+        "fetch.queue.backoff.ms": 10,
+    }
+
+
+def retrying(request: Callable[[], T]) -> T:
+    """A topic that was just created has no leader for a moment."""
+    deadline = time.monotonic() + 3 * REQUEST_SECONDS
+    while True:
+        try:
+            return request()
+        except KafkaException as error:
+            if time.monotonic() > deadline:
+                raise TriageError(f"Kafka does not answer: {error.args[0].str()}") from error
+            time.sleep(0.1)

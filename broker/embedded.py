@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from ..schemas.errors import TriageError
 from .java import find_java, kafka_classpath
-from .processes import running
+from .processes import free_port, running
 
 HOST = "127.0.0.1"
 _START_SECONDS = 180
@@ -51,11 +51,6 @@ def is_free(port: int) -> bool:
     except OSError:
         return False
     return True
-
-
-def free_port() -> int:
-    with socket.create_server((HOST, 0)) as server:
-        return server.getsockname()[1]
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import logging
 import re
 import time
+from functools import partial
 from typing import Self
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Message, TopicPartition
@@ -10,7 +11,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, Message, TopicPartition
 from ..schemas.errors import TriageError
 from ..schemas.settings import Settings
 from .admin import Admin
-from .client import REQUEST_SECONDS, client_config
+from .client import REQUEST_SECONDS, reader_config, retrying
 
 log = logging.getLogger(__name__)
 _DISCOVERY_SECONDS = 1.0
@@ -23,13 +24,7 @@ class Follower:
     def __init__(self, settings: Settings, pattern: str, from_beginning: bool) -> None:
         self._pattern = re.compile(pattern)
         self._admin = Admin(settings)
-        config = {
-            "group.id": f"{settings.prefix}.follower",  # required, but never joined
-            "enable.auto.commit": False,
-            "auto.offset.reset": "earliest",
-            "fetch.wait.max.ms": 100,
-        }
-        self._consumer = Consumer(client_config(settings) | config)
+        self._consumer = Consumer(reader_config(settings))
         self._assigned: set[tuple[str, int]] = set()
         self._discover(from_beginning)
 
@@ -63,8 +58,8 @@ class Follower:
         ]
         if not from_beginning:
             for partition in new:
-                _, end = self._consumer.get_watermark_offsets(partition, REQUEST_SECONDS)
-                partition.offset = end
+                ask = partial(self._consumer.get_watermark_offsets, partition, REQUEST_SECONDS)
+                partition.offset = retrying(ask)[1]
         if new:
             self._consumer.incremental_assign(new)
         self._assigned.update((partition.topic, partition.partition) for partition in new)

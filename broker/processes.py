@@ -1,6 +1,7 @@
 """Child processes that end when their block does."""
 
 import signal
+import socket
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,8 +14,10 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 def running(
     command: Sequence[str], grace_seconds: float = 20, **options: Any
 ) -> Iterator[subprocess.Popen[Any]]:
-    """The child has a session of its own, so Ctrl-C reaches only us and we stop things in order."""
-    process = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True, **options)
+    """The child has a session of its own, so Ctrl-C reaches only us and we stop things in order.
+
+    Its standard input stays open as long as we live: see `end_with_parent`."""
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True, **options)
     try:
         yield process
     finally:
@@ -24,8 +27,8 @@ def running(
         except subprocess.TimeoutExpired:
             pass
         finally:
-            process.kill()
-            process.wait()
+            with process:  # closes the pipe, and waits
+                process.kill()
 
 
 def interrupt_on_stop_signals() -> None:
@@ -39,3 +42,8 @@ def interrupt_on_stop_signals() -> None:
     for number in STOP_SIGNALS:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
             signal.signal(number, interrupt)
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]

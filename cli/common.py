@@ -1,5 +1,6 @@
 """Options and small steps that several commands share."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -12,6 +13,8 @@ from ..schemas.errors import TriageError
 from .terminal import say
 
 T = TypeVar("T")
+
+OWN_COMMAND = (sys.executable, "-m", "crisis_triage.cli")
 
 ModelOption = Annotated[
     Path | None,

@@ -2,28 +2,32 @@
 
 import os
 import subprocess
-import sys
 import tempfile
-import time
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from ..broker.control import ControlTable
 from ..broker.follower import Follower
 from ..broker.processes import running
+from ..broker.tables import decisions_table
 from ..feeds.files import read_file
+from ..feeds.labels import read_label
 from ..feeds.payloads import read_payload
 from ..schemas.errors import TriageError
+from ..schemas.learning import EventDecisions
 from ..schemas.ontology import Level
 from ..schemas.settings import Settings
-from .common import PortOption
+from .common import OWN_COMMAND, PortOption
 from .subscribe import next_posts
-from .terminal import print_post, say
+from .terminal import console, print_post, say
 
 SCENARIO = Path(__file__).parent / "scenario.jsonl"
-_COMMAND = (sys.executable, "-m", "crisis_triage.cli")
+LABELS = SCENARIO.with_name("scenario-labels.jsonl")
 
 
 def demo(
@@ -43,33 +47,46 @@ def demo(
         settings = Settings()
         say("Starting Kafka")
         children = {"Kafka": stack.enter_context(embedded_kafka(folder / "kafka", port))}
-        children["the worker"] = stack.enter_context(running([*_COMMAND, "worker"]))
+        children["the worker"] = stack.enter_context(running([*OWN_COMMAND, "worker"]))
         follower = stack.enter_context(Follower(settings, settings.topics.priority_pattern(), True))
         say("Replaying a flood and a wildfire. Every post, person and place is INVENTED.")
-        stack.enter_context(running([*_COMMAND, "produce", str(SCENARIO), "--rate", str(rate)]))
+        stack.enter_context(running([*OWN_COMMAND, "produce", str(SCENARIO), "--rate", str(rate)]))
 
-        waiting = {post.key for post in read_file(SCENARIO, read_payload)}
-        total, alerts, start = len(waiting), 0, time.monotonic()
-        while waiting:
-            alerts += _show_alerts(follower, children, waiting)
-        say(f"{total} posts in {time.monotonic() - start:.0f} s, {alerts} of them High or Critical")
+        decisions = stack.enter_context(decisions_table(settings))
+        posts = {post.key for post in read_file(SCENARIO, read_payload)}
+        labelled = {label.key for label in read_file(LABELS, read_label)}
+        replay = _Replay(follower, decisions, children)
+        replay.show_until(lambda: replay.scored >= labelled)
+        say("An analyst would now label a few posts. Sending 30 invented, model-labelled ones.")
+        stack.enter_context(running([*OWN_COMMAND, "label", str(LABELS)]))
+        replay.show_until(lambda: replay.scored >= posts and bool(decisions.rows))
+        say(f"{len(posts)} posts scored, {replay.alerts} of them High or Critical.")
         if not exit_when_done:
-            say(
-                f"Kafka stays up on {settings.brokers} for your own posts. Ctrl-C stops everything."
-            )
-        while not exit_when_done:
-            _show_alerts(follower, children, waiting)
+            say(f"Kafka stays up on {settings.brokers} for your own posts. Ctrl-C stops it all.")
+            replay.show_until(lambda: False)
 
 
-def _show_alerts(
-    follower: Follower, children: dict[str, subprocess.Popen[bytes]], waiting: set[str]
-) -> int:
-    for name, process in children.items():
-        if process.poll() is not None:
-            raise TriageError(f"{name} stopped with status {process.returncode}")
-    posts = list(next_posts(follower))
-    waiting -= {post.key for post in posts}
-    alerts = [post for post in posts if post.level.rank >= Level.HIGH.rank]
-    for post in alerts:
-        print_post(post)
-    return len(alerts)
+@dataclass
+class _Replay:
+    follower: Follower
+    decisions: ControlTable[EventDecisions]
+    children: dict[str, subprocess.Popen[Any]]
+    scored: set[str] = field(default_factory=set)
+    alerts: int = 0
+
+    def show_until(self, is_done: Callable[[], bool]) -> None:
+        while not is_done():
+            for name, process in self.children.items():
+                if process.poll() is not None:
+                    raise TriageError(f"{name} stopped with status {process.returncode}")
+            for post in next_posts(self.follower):
+                self.scored.add(post.key)
+                if post.level.rank >= Level.HIGH.rank:
+                    self.alerts += 1
+                    print_post(post)
+            for row in filter(None, map(self.decisions.rows.get, self.decisions.refresh())):
+                if (last := row.decisions[-1]).model:
+                    console.print(
+                        f"PROMOTED {last.model}, from {last.labels} labels, with no restart",
+                        style="bold green",
+                    )

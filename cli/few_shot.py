@@ -23,7 +23,7 @@ def few_shot(
     model: ModelOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Learn a file's classes from a few labels each and its other posts, and score on its test split."""
+    """Learn a file's classes from a few labels and many unlabelled posts, and test the result."""
     with needs_extra("train"):
         from ..training.crisis_match.dataset import Dataset
         from ..training.crisis_match.experiment import make_reader, run_few_shot, score

@@ -9,7 +9,20 @@ from pydantic import ValidationError
 
 from ..broker.processes import interrupt_on_stop_signals
 from ..schemas.errors import TriageError
-from . import broker, demo, evaluate, few_shot, produce, score, subscribe, train, worker
+from . import (
+    adapt,
+    broker,
+    demo,
+    evaluate,
+    few_shot,
+    label,
+    models,
+    produce,
+    score,
+    subscribe,
+    train,
+    worker,
+)
 from .terminal import say
 
 app = typer.Typer(
@@ -26,10 +39,14 @@ for command in (
     subscribe.subscribe,
     score.score,
     evaluate.evaluate,
+    label.label,
+    label.suggest,
+    adapt.adapt,
     train.train,
     few_shot.few_shot,
 ):
     app.command()(command)
+app.add_typer(models.app, name="models")
 
 
 def main() -> None:

@@ -45,6 +45,7 @@ def print_alert(time: datetime, level: Level, heading: str, post: ScoredPost) ->
         (f"{level.upper():8} ", _STYLES[level]),
         printable(heading),
         (printable(f"  {', '.join(post.types)}"), "cyan"),
+        (printable(f"  [{post.category}]" if post.category else ""), "magenta"),
         f"\n  {printable(post.text)}",
     )
     console.print(line, soft_wrap=True)

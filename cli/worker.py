@@ -1,32 +1,40 @@
 """`crisis-triage worker`"""
 
+from contextlib import suppress
 from enum import StrEnum
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from ..schemas.errors import TriageError
+from ..broker.admin import Admin
+from ..schemas.lifetime import end_with_parent
 from ..schemas.settings import Settings
-from .terminal import say
+from .common import OWN_COMMAND
 
 
 class Role(StrEnum):
+    """Each is a module of `agents` with a `run(settings)`."""
+
     SCORE = "score"
+    TRAIN = "train"
 
 
-def worker(role: Annotated[Role, typer.Option(help="The agent to run.")] = Role.SCORE) -> None:
+def worker(
+    role: Annotated[
+        list[Role] | None, typer.Option(help="An agent to run; repeat for more. All by default.")
+    ] = None,
+) -> None:
     """Run the agents. Start more workers to score more posts a second."""
-    from prometheus_client import start_http_server
+    from ..agents.exposition import own_metrics, serve_metrics
+    from ..agents.supervisor import supervise
 
-    from ..agents import score
-
-    settings = Settings()
-    try:
-        server, _ = start_http_server(settings.metrics_port, settings.metrics_host)
-    except OSError as error:
-        raise TriageError(
-            f"can't serve metrics on port {settings.metrics_port} ({error.strerror}); "
-            "set TRIAGE_METRICS_PORT to another, or to 0 for any free one"
-        ) from error
-    say(f"Metrics: http://{settings.metrics_host}:{server.server_port}/metrics")
-    {Role.SCORE: score.run}[role](settings)
+    settings, roles = Settings(), list(dict.fromkeys(role or Role))
+    if settings.supervised:
+        end_with_parent()
+    with suppress(KeyboardInterrupt):
+        Admin(settings).partition_counts()  # one clear error if there is no Kafka
+        if len(roles) > 1:
+            supervise(settings, [*OWN_COMMAND, "worker"], roles)
+        serve_metrics(settings, lambda: own_metrics(roles[0]))
+        import_module(f"..agents.{roles[0]}", __package__).run(settings)

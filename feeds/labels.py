@@ -2,13 +2,17 @@
 
 from typing import Any, Literal
 
+from msgspec.structs import replace
+
 from ..schemas.ontology import LEVELS, TYPES, Level
 from ..schemas.records import Example, LabelledPost
-from ..schemas.topics import UNASSIGNED
+from ..schemas.text import well_formed
+from ..schemas.topics import UNASSIGNED, event_slug
 from .errors import Reason, Rejected
 from .fields import dig
 from .payloads import read_plain
 
+_MAX_NAME_CHARACTERS = 200
 _NAMES_IN_2018 = {
     "PastNews": "ContextualInformation",
     "ContinuingNews": "News",
@@ -43,6 +47,20 @@ def read_label(row: Any, *, ignore_unknown_types: bool = False) -> list[Labelled
             edition=_optional_text(row.get("edition")),
         )
     ]
+
+
+def read_complete_label(
+    row: Any, event: str | None = None, default_event: str | None = None
+) -> list[LabelledPost]:
+    """A label that can be learned from: it has text, an event, and at least one judgement."""
+    [label] = read_label(row)
+    if not label.text.strip():
+        raise Rejected(Reason.INVALID_POST, "a label needs the post's `text`")
+    if (label.types, label.priority, label.category) == (None, None, None):
+        raise Rejected(Reason.INVALID_POST, "a label needs `types`, `priority` or `category`")
+    if not (name := event or (label.event if row.get("event") else default_event)):
+        raise Rejected(Reason.INVALID_POST, "a label needs an `event`; --event gives one to all")
+    return [replace(label, event=event_slug(name))]
 
 
 def read_example(row: Any) -> list[Example]:
@@ -80,4 +98,4 @@ def _level(name: Any) -> Level | None:
 
 
 def _optional_text(value: Any) -> str | None:
-    return None if value is None else str(value).strip() or None
+    return None if value is None else well_formed(str(value)).strip()[:_MAX_NAME_CHARACTERS] or None

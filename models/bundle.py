@@ -1,9 +1,12 @@
 """A model bundle: a folder of ONNX files and the manifest that describes and checksums them."""
 
 import hashlib
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -23,6 +26,7 @@ TRUNK = "trunk.onnx"
 TOP = "top.onnx"
 TOP_WEIGHTS = "top.safetensors"
 
+M = TypeVar("M", bound=Struct)
 FileName = Annotated[str, Meta(pattern=r"^\w[\w.-]*$")]
 ModelName = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9-]{0,79}$")]
 
@@ -53,8 +57,11 @@ class Manifest(Struct, frozen=True, kw_only=True):
     recipe: dict[str, Any] = {}
 
 
-class _Version(Struct):
+class Header(Struct):
+    """What every manifest begins with."""
+
     format_version: int
+    kind: str = "base"
 
 
 @dataclass(frozen=True)
@@ -67,13 +74,15 @@ class Bundle:
     def open(cls, folder: Path | None = None) -> "Bundle":
         """Read and verify a bundle; the shipped one by default."""
         folder = folder or DEFAULT_BUNDLE
-        if not (folder / MANIFEST).is_file():
-            raise TriageError(f"{folder} is not a model bundle: it has no {MANIFEST}")
-        bundle = cls(folder, _read_manifest(folder / MANIFEST), checksum(folder / MANIFEST))
-        for name, expected in bundle.manifest.files.items():
-            if not (folder / name).is_file() or checksum(folder / name) != expected:
-                raise TriageError(f"{folder / name} is missing or damaged; copy the bundle again")
-        return bundle
+        manifest = read_manifest(folder, Manifest)
+        if manifest.types != TYPES or set(manifest.calibration.thresholds) != set(TYPES):
+            raise TriageError(f"{folder} does not list the 25 TREC-IS types in run-file order")
+        if manifest.preparation != PREPARATION:
+            raise TriageError(
+                f"{folder} needs an unknown text preparation, {manifest.preparation!r}"
+            )
+        verify(folder, manifest.files)
+        return cls(folder, manifest, checksum(folder / MANIFEST))
 
     @property
     def id(self) -> str:
@@ -90,24 +99,37 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def write_manifest(folder: Path, manifest: Manifest) -> None:
+def verify(folder: Path, files: dict[str, str]) -> None:
+    for name, expected in files.items():
+        if not (folder / name).is_file() or checksum(folder / name) != expected:
+            raise TriageError(f"{folder / name} is missing or damaged; copy the bundle again")
+
+
+def write_manifest(folder: Path, manifest: Struct) -> None:
     (folder / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
 
 
-def _read_manifest(path: Path) -> Manifest:
-    content = path.read_bytes()
+def read_manifest(folder: Path, kind: type[M]) -> M:
+    if not (path := folder / MANIFEST).is_file():
+        raise TriageError(f"{folder} is not a model bundle: it has no {MANIFEST}")
     try:
-        version = msgspec.json.decode(content, type=_Version).format_version
+        version = msgspec.json.decode(path.read_bytes(), type=Header).format_version
         if version != FORMAT_VERSION:
             raise TriageError(
                 f"{path} has format {version}, and this release reads {FORMAT_VERSION}; "
                 "upgrade crisis-triage"
             )
-        manifest = msgspec.json.decode(content, type=Manifest)
-    except msgspec.DecodeError as error:
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise TriageError(f"{path} is damaged: {error}") from error
-    if manifest.types != TYPES or set(manifest.calibration.thresholds) != set(TYPES):
-        raise TriageError(f"{path} does not list the 25 TREC-IS types in run-file order")
-    if manifest.preparation != PREPARATION:
-        raise TriageError(f"{path} needs an unknown text preparation, {manifest.preparation!r}")
-    return manifest
+
+
+@contextmanager
+def new_folder(out: Path) -> Iterator[Path]:
+    """A path to build a bundle at. `out` then appears whole, or not at all."""
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise TriageError(f"{out} already exists, and a bundle is never overwritten")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}-") as temporary:
+        yield (staging := Path(temporary, "bundle"))
+        staging.replace(out)

@@ -27,6 +27,7 @@ class Decisions:
     types: NDArray[np.bool_]
     priority: NDArray[np.floating]
     irrelevant_dropped: NDArray[np.bool_]
+    category: NDArray[np.object_]
 
     def take(self, rows: NDArray[np.intp]) -> "Decisions":
         return Decisions(
@@ -34,6 +35,7 @@ class Decisions:
             self.types[rows],
             self.priority[rows],
             self.irrelevant_dropped[rows],
+            self.category[rows],
         )
 
 
@@ -57,4 +59,10 @@ def apply_irrelevant_rule(
 
     types = predicted & ~irrelevant[:, None]
     types[:, IRRELEVANT] = irrelevant
-    return Decisions(scores, types, np.where(irrelevant, 0.0, priority), claimed & ~irrelevant)
+    return Decisions(
+        scores,
+        types,
+        np.where(irrelevant, 0.0, priority),
+        claimed & ~irrelevant,
+        np.full(len(scores), None),
+    )

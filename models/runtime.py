@@ -1,7 +1,9 @@
 """A bundle's two ONNX graphs, loaded into ONNX Runtime."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import cast
 
@@ -11,18 +13,31 @@ from numpy.typing import NDArray
 
 from .tokens import equal_length_batches
 
+Session = onnxruntime.InferenceSession
 Floats = NDArray[np.float32]
 
 # Larger batches fall out of the CPU's cache and gain nothing.
 _BATCH_TOKENS = 768
 
 
-def open_session(path: Path, threads: int) -> onnxruntime.InferenceSession:
+def open_session(path: Path, threads: int) -> Session:
+    _share_one_arena()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.enable_mem_pattern = False  # it would keep a plan for every shape it has seen
+    options.add_session_config_entry("session.use_env_allocators", "1")
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    # The fused operator is not vectorised, and costs a fifth of the speed.
+    unwanted = ["SkipLayerNormFusion"]
+    return Session(path, options, providers=["CPUExecutionProvider"], disabled_optimizers=unwanted)
+
+
+@cache
+def _share_one_arena() -> None:
+    """Otherwise each event's top would hold scratch memory of its own."""
+    kind, place = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, onnxruntime.OrtMemType.DEFAULT
+    memory = onnxruntime.OrtMemoryInfo("Cpu", kind, 0, place)
+    onnxruntime.create_and_register_allocator(memory, onnxruntime.OrtArenaCfg({}))
 
 
 def sigmoid(logits: NDArray[np.floating]) -> NDArray[np.float64]:
@@ -31,16 +46,25 @@ def sigmoid(logits: NDArray[np.floating]) -> NDArray[np.float64]:
 
 @dataclass(frozen=True)
 class Runtime:
-    trunk: onnxruntime.InferenceSession
-    top: onnxruntime.InferenceSession
+    trunk: Session
+    top: Session
 
-    def run(self, windows: Sequence[list[int]]) -> tuple[Floats, Floats]:
-        """The embedding and the logits of each window, of which there is at least one."""
+    def run(
+        self, windows: Sequence[list[int]], tops: Sequence[Session] | None = None
+    ) -> tuple[Floats, Floats]:
+        """The embedding and the logits of each window, of which there is at least one.
+
+        Given `tops`, each window goes through its own; the trunk's batches are still shared."""
         order, results = [], []
         for batch in equal_length_batches(windows, _BATCH_TOKENS):
             hidden = self.hidden([windows[index] for index in batch])
-            results.append(self.top.run(["embedding", "logits"], {"hidden": hidden}))
-            order += batch
+            rows_of: dict[Session, list[int]] = defaultdict(list)
+            for row, index in enumerate(batch):
+                rows_of[tops[index] if tops else self.top].append(row)
+            for top, rows in rows_of.items():
+                inputs = {"hidden": hidden if len(rows) == len(batch) else hidden[rows]}
+                results.append(top.run(["embedding", "logits"], inputs))
+                order += [batch[row] for row in rows]
         embeddings, logits = zip(*results, strict=True)
         restore = np.argsort(order)
         return np.concatenate(embeddings)[restore], np.concatenate(logits)[restore]

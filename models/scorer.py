@@ -1,6 +1,8 @@
 """Posts in, scored records out."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
@@ -11,35 +13,70 @@ from ..schemas.errors import TriageError
 from ..schemas.ontology import ACTIONABLE, TYPES, Level
 from ..schemas.records import Post, ScoredPost
 from ..schemas.topics import UNASSIGNED
-from .bundle import TOKENIZER, TOP, TRUNK, Bundle
+from .bundle import TOKENIZER, TOP, TRUNK, Bundle, Header, read_manifest
+from .correction import Correction
 from .decision import Decisions, decide
-from .runtime import Runtime, open_session, sigmoid
+from .runtime import Floats, Runtime, Session, open_session, sigmoid
+from .targets import OUTPUTS
 from .tokens import Windows
+from .update import BASE_COPY, Update, UpdateBundle
 
 _PROBE_TOLERANCE = 0.15
 
 
+@dataclass(frozen=True, eq=False)
+class EventModel:
+    """What scores an event's posts, above the trunk that all events share."""
+
+    id: str
+    top: Session
+    correction: Correction | None = None
+
+
 class Scorer:
-    def __init__(self, bundle: Bundle, windows: Windows, runtime: Runtime) -> None:
+    def __init__(self, bundle: Bundle, windows: Windows, runtime: Runtime, threads: int) -> None:
         self.bundle = bundle
         self.windows = windows
         self.runtime = runtime
+        self.default = EventModel(bundle.id, runtime.top)
+        self.update: Update | None = None  # if the default is one
+        self._threads = threads
 
     @classmethod
     def from_folder(cls, folder: Path | None = None, threads: int = 1) -> "Scorer":
-        """Load and check a bundle; the shipped one by default."""
+        """Load and check a base bundle or an update; the shipped model by default."""
+        if folder and read_manifest(folder, Header).kind == "update":
+            base, bundle = folder / BASE_COPY, UpdateBundle.open(folder)
+            scorer = cls.from_folder(base if base.is_dir() else None, threads)
+            scorer.default, scorer.update = scorer.event_model(bundle), bundle.update
+            return scorer
         bundle = Bundle.open(folder)
         windows = Windows(bundle.path(TOKENIZER), bundle.manifest.window_tokens)
         trunk, top = (open_session(bundle.path(name), threads) for name in (TRUNK, TOP))
-        scorer = cls(bundle, windows, Runtime(trunk, top))
+        scorer = cls(bundle, windows, Runtime(trunk, top), threads)
         scorer._check_probes()
         return scorer
 
-    def decide(self, texts: Sequence[str]) -> Decisions:
-        """A long post gets the result of its most urgent window."""
+    def event_model(self, bundle: UpdateBundle) -> EventModel:
+        if bundle.base != self.bundle.checksum:
+            raise TriageError(
+                f"{bundle.id} is an update of base-{bundle.base[:6]}, not of {self.bundle.id}; "
+                "run `adapt` again on its labels"
+            )
+        top = bundle.update.top
+        session = open_session(top, self._threads) if top else self.runtime.top
+        model = EventModel(bundle.id, session, bundle.update.correction)
+        if not np.isfinite(self.decide(["a trial"], [model]).type_scores).all():
+            raise TriageError(f"{bundle.id} gives scores that are not numbers")
+        return model
+
+    def decide(self, texts: Sequence[str], models: Sequence[EventModel] | None = None) -> Decisions:
+        """Each text by its own model, if given. A long one gets its most urgent window's result."""
         windows = [self.windows.all(text) for text in texts]
-        _, logits = self.runtime.run([window for post in windows for window in post])
-        decisions = decide(sigmoid(logits), self.bundle.manifest.calibration)
+        pairs = zip(windows, models or [self.default] * len(texts), strict=True)
+        owners = [model for post, model in pairs for _ in post]
+        flat = [window for post in windows for window in post]
+        decisions = self._decide(*self.runtime.run(flat, [model.top for model in owners]), owners)
         bounds = pairwise(np.cumsum([0, *map(len, windows)]))
         return decisions.take(np.array([a + decisions.priority[a:b].argmax() for a, b in bounds]))
 
@@ -47,7 +84,24 @@ class Scorer:
         """Each post's `event` must already be a slug."""
         if not posts:
             return []
-        return to_records(posts, self.decide([post.text for post in posts]), self.bundle.id, now)
+        decisions = self.decide([post.text for post in posts])
+        return to_records(posts, decisions, [self.default.id] * len(posts), now)
+
+    def _decide(self, embeddings: Floats, logits: Floats, owners: list[EventModel]) -> Decisions:
+        calibration = self.bundle.manifest.calibration
+        chances, categories = sigmoid(logits), np.full(len(logits), None)
+        rows_of: dict[EventModel, list[int]] = defaultdict(list)
+        for row, model in enumerate(owners):
+            rows_of[model].append(row)
+        for model, rows in rows_of.items():
+            if correction := model.correction:
+                corrected = correction.probabilities(embeddings[rows], logits[rows], calibration)
+                chances[rows] = corrected[:, :OUTPUTS]
+                if correction.categories:
+                    categories[rows] = [
+                        correction.categories[i] for i in corrected[:, OUTPUTS:].argmax(1)
+                    ]
+        return replace(decide(chances, calibration), category=categories)
 
     def _check_probes(self) -> None:
         for text, expected in self.bundle.manifest.probes.items():
@@ -60,12 +114,17 @@ class Scorer:
 
 
 def to_records(
-    posts: Sequence[Post], decisions: Decisions, model: str, now: datetime
+    posts: Sequence[Post], decisions: Decisions, models: Sequence[str], now: datetime
 ) -> list[ScoredPost]:
     records = []
-    columns = (decisions.type_scores.round(4), decisions.types, decisions.priority)
-    for post, scores, predicted, priority in zip(
-        posts, *(c.tolist() for c in columns), strict=True
+    columns = (
+        decisions.type_scores.round(4),
+        decisions.types,
+        decisions.priority,
+        decisions.category,
+    )
+    for post, model, scores, predicted, priority, category in zip(
+        posts, models, *(c.tolist() for c in columns), strict=True
     ):
         type_scores = dict(zip(TYPES, scores, strict=True))
         types = [name for name, is_predicted in zip(TYPES, predicted, strict=True) if is_predicted]
@@ -85,6 +144,7 @@ def to_records(
                 actionable=not ACTIONABLE.isdisjoint(types),
                 priority=priority,
                 level=Level.of(priority),
+                category=category,
                 model=model,
             )
         )

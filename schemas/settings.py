@@ -29,6 +29,19 @@ class Settings(BaseSettings):
     data_dir: Path = user_data_path("crisis-triage")
     metrics_host: str = "127.0.0.1"
     metrics_port: int = Field(default=9478, ge=0, le=65535)
+    supervised: bool = False  # set by a supervisor for its children
+
+    model_store: str | None = None
+    min_labels: int = Field(default=10, ge=6)
+    sample_size: int = Field(default=2000, ge=10)
+    train_interval_seconds: float = Field(default=600, gt=0)
+    train_min_posts: int = Field(default=200, ge=1)
+    train_timeout_seconds: float = Field(default=900, gt=0)
+    train_threads: int = Field(default=1, ge=1)
+
+    @property
+    def store_url(self) -> str:
+        return self.model_store or str(self.data_dir / "models" / self.prefix)
 
     @property
     def topics(self) -> Topics:
@@ -53,7 +66,7 @@ class Settings(BaseSettings):
 
     @model_validator(mode="after")
     def _check_raw_topics(self) -> Self:
-        outputs = (self.topics.scored, self.topics.dead_letter)
+        outputs = (self.topics.scored, self.topics.dead_letter, *self.topics.compacted)
         for topic in self.raw_topics:
             if not re.fullmatch(_TOPIC_NAME, topic):
                 raise ValueError(f"TRIAGE_RAW_TOPICS: {topic!r} is not a legal topic name")

@@ -36,6 +36,26 @@ class Topics:
     def dead_letter(self) -> str:
         return f"{self.prefix}.dead-letter"
 
+    @property
+    def labels(self) -> str:
+        return f"{self.prefix}.labels"
+
+    @property
+    def models(self) -> str:
+        return f"{self.prefix}.models"
+
+    @property
+    def suggestions(self) -> str:
+        return f"{self.prefix}.suggestions"
+
+    @property
+    def deletions(self) -> str:
+        return f"{self.prefix}.deletions"
+
+    @property
+    def compacted(self) -> tuple[str, ...]:
+        return (self.labels, self.models, self.suggestions, self.deletions)
+
     def priority(self, event: str, level: Level) -> str:
         return f"{self.prefix}.{event}.{level}"
 

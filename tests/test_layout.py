@@ -13,9 +13,19 @@ MAY_IMPORT = {
     "models": {"schemas"},
     "evaluation": {"schemas"},
     "training": {"schemas", "models", "evaluation"},
+    "adaptation": {"schemas", "models", "evaluation"},
     "broker": {"schemas"},
-    "agents": {"schemas", "feeds", "models", "evaluation", "broker"},
-    "cli": {"schemas", "feeds", "models", "evaluation", "training", "broker", "agents"},
+    "agents": {"schemas", "feeds", "models", "evaluation", "adaptation", "broker"},
+    "cli": {
+        "schemas",
+        "feeds",
+        "models",
+        "evaluation",
+        "training",
+        "adaptation",
+        "broker",
+        "agents",
+    },
 }
 
 
@@ -46,7 +56,8 @@ def test_imports_follow_the_table(folder):
 
 
 def test_serving_never_loads_torch():
-    program = "import sys, crisis_triage.cli.main, crisis_triage.agents.score; print(*sys.modules)"
+    modules = ", ".join(f"crisis_triage.{m}" for m in ("cli.main", "agents.score", "agents.train"))
+    program = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert "onnxruntime" in loaded
     assert not {"torch", "transformers"} & set(loaded)

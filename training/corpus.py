@@ -9,12 +9,12 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from ..models.targets import answers
 from ..schemas.errors import TriageError
-from ..schemas.ontology import IRRELEVANT, LEVELS, TYPES
+from ..schemas.ontology import IRRELEVANT
 from ..schemas.records import LabelledPost
 
 SUPPLEMENT = Path(__file__).parent / "supplement"
-TARGETS = len(TYPES) + len(LEVELS) - 1  # each type, then "above Low", "above Medium", "above High"
 _HOLD_OUT_EVERY = 16
 
 Rows = NDArray[np.intp]
@@ -74,13 +74,10 @@ class Corpus:
 
 def _targets(post: LabelledPost) -> list[float]:
     """NaN where the label is unknown."""
-    types = [np.nan if post.types is None else name in post.types for name in TYPES]
-    if post.edition == "2018":
-        types[TYPES.index("Location")] = np.nan
+    targets = answers(post)
     if isinstance(post, ExtraPost) and post.relevant is not None:
-        types[IRRELEVANT] = not post.relevant
-    above = [post.priority.rank > level.rank if post.priority else np.nan for level in LEVELS[:-1]]
-    return [*types, *above]
+        targets[IRRELEVANT] = not post.relevant
+    return targets
 
 
 def read_supplement() -> dict[Part, list[LabelledPost]]:

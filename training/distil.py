@@ -13,7 +13,7 @@ from .features import teacher_features
 from .fine_tune import Start
 from .fit import fit, plan_batches
 from .loss import multi_task_loss, start_at_base_rates, target_logits
-from .network import Network, mixed_precision, pad
+from .network import Network, mixed_precision, pad, run_rows
 from .recipe import Distillation, Recipe
 from .teacher import category_probabilities, teach
 from .word_swap import WordSwapper
@@ -83,6 +83,25 @@ def train_student(
     batches = plan_batches(rows, start.lengths, schedule, recipe.seed)
     fit(network, loss_of, batches, schedule, checkpoint, "Training the student")
     return network
+
+
+def on_students_scale(
+    teacher: Predictions, student: Network, start: Start, corpus: Corpus
+) -> Tensor:
+    """The teacher's held-out logits, standing in for folds of the student that would take hours.
+
+    A student is more timid than its teacher, so each output is mapped rank for rank on to the
+    student's. A threshold then picks the same share of posts from both."""
+    rows = corpus.rows(Part.TRAIN, Part.DEV)
+    embeddings = run_rows(
+        lambda tokens, mask: student.top.embed(student.trunk(tokens, mask), mask),
+        [start.tokens[row] for row in rows],
+        "Calibrating",
+    )
+    own = student.top.logits(torch.stack(embeddings)).detach().sort(dim=0).values
+    taught = teacher.fitted[rows].sort(dim=0).values
+    columns = zip(teacher.held_out.T, taught.T, own.T, strict=True)
+    return torch.from_numpy(np.column_stack([np.interp(*column) for column in columns]))
 
 
 def _distinct(rows: Rows, tokens: list[Tensor]) -> Rows:

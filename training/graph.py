@@ -26,13 +26,7 @@ def write_trunk(trunk: Trunk, words: WordTable, path: Path, int8: bool) -> None:
     length = graph.node("Shape", "tokens", start=1)
     positions = graph.node("Slice", graph.constant(trunk.positions), graph.constant([0]), length)
     embedded = graph.node("Add", graph.look_up(words, path.with_name(WORDS)), positions)
-    hidden = graph.node(
-        "LayerNormalization",
-        embedded,
-        graph.constant(trunk.norm.weight),
-        graph.constant(trunk.norm.bias),
-        epsilon=trunk.norm.eps,
-    )
+    hidden = graph.normalise(embedded, trunk.norm)
     tokens = helper.make_tensor_value_info("tokens", TensorProto.INT64, ["posts", "length"])
     graph.save(path, tokens, {"hidden": graph.layers(hidden, trunk.layers)})
 
@@ -110,6 +104,10 @@ class _Graph:
             hidden = self._add_and_norm(hidden, contracted, layer.contract, layer.out_norm)
         return hidden
 
+    def normalise(self, rows: str, norm: nn.LayerNorm) -> str:
+        weight, bias = self.constant(norm.weight), self.constant(norm.bias)
+        return self.node("LayerNormalization", rows, weight, bias, epsilon=norm.eps)
+
     def save(self, path: Path, source: onnx.ValueInfoProto, outputs: dict[str, str]) -> None:
         self._nodes += [helper.make_node("Identity", [v], [name]) for name, v in outputs.items()]
         results = [helper.make_tensor_value_info(n, TensorProto.FLOAT, None) for n in outputs]
@@ -126,10 +124,8 @@ class _Graph:
         return self.node("MultiHeadAttention", *parts, bias, num_heads=layer.heads, domain=_RUNTIME)
 
     def _add_and_norm(self, hidden: str, branch: str, last: nn.Linear, norm: nn.LayerNorm) -> str:
-        constants = [self.constant(value) for value in (norm.weight, norm.bias, last.bias)]
-        return self.node(
-            "SkipLayerNormalization", branch, hidden, *constants, epsilon=norm.eps, domain=_RUNTIME
-        )
+        summed = self.node("Add", self.node("Add", branch, self.constant(last.bias)), hidden)
+        return self.normalise(summed, norm)
 
     def _product(self, rows: str, weight: Tensor) -> str:
         return self._products(rows, [weight])[0]

@@ -4,19 +4,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..models.targets import OUTPUTS, questions
 from ..schemas.ontology import IRRELEVANT, TYPES
 from .corpus import Corpus, Rows
-from .network import OUTPUTS
 
-# One priority logit answers three questions: is the post above Low, above Medium, above High?
-# The middle offset is 0, so the logit's own sigmoid is the chance of High or Critical.
-_LEVEL_OFFSETS = torch.tensor([-1.1, 0.0, 2.8])
-_COLUMN_WEIGHTS = torch.tensor([1 / len(TYPES)] * len(TYPES) + [0.15] * len(_LEVEL_OFFSETS))
+_OUTPUT_OF, _OFFSETS = map(torch.from_numpy, questions())
+_COLUMN_WEIGHTS = torch.tensor(
+    [1 / len(TYPES)] * len(TYPES) + [0.15] * (len(_OFFSETS) - len(TYPES))
+)
 
 
 def target_logits(logits: Tensor) -> Tensor:
     """The network's 26 outputs as the 28 binary questions that the labels answer."""
-    return torch.cat([logits[:, :-1], logits[:, -1:] - _LEVEL_OFFSETS], dim=1)
+    return logits[:, _OUTPUT_OF] - _OFFSETS
 
 
 def multi_task_loss(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:

@@ -7,12 +7,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..models.bundle import Shape
+from ..models.targets import OUTPUTS
 from ..models.tokens import equal_length_batches
-from ..schemas.ontology import TYPES
 from ..schemas.progress import with_progress
 
 _INFERENCE_TOKENS = 1500
-OUTPUTS = len(TYPES) + 1  # a logit a type, then one for priority
 
 
 class Layer(nn.Module):

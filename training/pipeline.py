@@ -1,24 +1,23 @@
 """`train`, from start to end: fit, calibrate, export, measure."""
 
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 import numpy as np
 from msgspec.structs import replace
+from torch import Tensor
 
 from ..evaluation.report import all_metrics
 from ..evaluation.table import Table
-from ..models.bundle import Bundle, write_manifest
+from ..models.bundle import Bundle, new_folder, write_manifest
 from ..models.decision import Decisions, decide
 from ..models.scorer import Scorer
-from ..schemas.errors import TriageError
 from ..schemas.records import LabelledPost
 from .calibrate import calibrate
 from .corpus import Corpus, Part, Rows, read_supplement
-from .cross_fit import Predictions, cross_fit
-from .distil import prepare_lesson, train_student
+from .cross_fit import cross_fit
+from .distil import on_students_scale, prepare_lesson, train_student
 from .export import describe, write_model
 from .fine_tune import FineTuner, Start
 from .network import Network
@@ -30,26 +29,21 @@ from .workspace import Step
 class _Trained:
     start: Start
     network: Network
-    predictions: Predictions
+    held_out: Tensor  # logits for each post, by a model that never saw its event
 
 
 def train_bundle(
     recipe: Recipe, parts: dict[Part, list[LabelledPost]], out: Path, work: Path
 ) -> Bundle:
-    """`out` appears whole or not at all. Checkpoints stay in `work`, for other runs to share."""
-    if out.exists() and (out.is_file() or any(out.iterdir())):
-        raise TriageError(f"{out} already exists, and a bundle is never overwritten")
-    corpus = Corpus.from_parts(parts | (read_supplement() if recipe.supplement else {}))
-    step = Step(work).then(corpus.fingerprint(), recipe.seed, recipe.window_tokens)
-    if recipe.distil:
-        trained = _distil(recipe, recipe.distil, corpus, step)
-    else:
-        trained = _fine_tune(recipe, corpus, step)
-
-    staging = Path(f"{out.resolve()}.partial")
-    shutil.rmtree(staging, ignore_errors=True)
-    _export(recipe, corpus, trained, staging)
-    staging.replace(out.resolve())
+    """Checkpoints stay in `work`, for other runs to share."""
+    with new_folder(out) as staging:
+        corpus = Corpus.from_parts(parts | (read_supplement() if recipe.supplement else {}))
+        step = Step(work).then(corpus.fingerprint(), recipe.seed, recipe.window_tokens)
+        if recipe.distil:
+            trained = _distil(recipe, recipe.distil, corpus, step)
+        else:
+            trained = _fine_tune(recipe, corpus, step)
+        _export(recipe, corpus, trained, staging)
     return Bundle.open(out)
 
 
@@ -57,20 +51,18 @@ def _fine_tune(recipe: Recipe, corpus: Corpus, step: Step) -> _Trained:
     tuner, step = FineTuner(recipe.encoder, recipe, corpus), step.then(recipe.encoder)
     predictions = cross_fit(tuner, corpus, recipe.folds, step)
     network = tuner.network(corpus.rows(Part.TRAIN, Part.WRITTEN), step)
-    return _Trained(tuner.start, network, predictions)
+    return _Trained(tuner.start, network, predictions.held_out)
 
 
 def _distil(recipe: Recipe, distil: Distillation, corpus: Corpus, step: Step) -> _Trained:
-    """The student learns the teacher's probabilities, so the teacher's folds calibrate it too."""
     lesson = prepare_lesson(recipe, distil, corpus, step)
     start = Start(recipe.encoder, recipe.window_tokens, corpus)
-    return _Trained(
-        start, train_student(start, lesson, recipe, distil, corpus, step), lesson.teacher
-    )
+    network = train_student(start, lesson, recipe, distil, corpus, step)
+    return _Trained(start, network, on_students_scale(lesson.teacher, network, start, corpus))
 
 
 def _export(recipe: Recipe, corpus: Corpus, trained: _Trained, folder: Path) -> None:
-    held_out = trained.predictions.held_out.sigmoid().numpy()
+    held_out = trained.held_out.sigmoid().numpy()
     calibration = calibrate(corpus, held_out)
     write_model(folder, trained.network, trained.start.words, trained.start.tokenizer, recipe.int8)
     manifest = describe(folder, trained.network, recipe, calibration)

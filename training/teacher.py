@@ -8,11 +8,12 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 
+from ..models.targets import OUTPUTS
 from .corpus import Corpus, Part, Rows
 from .cross_fit import Predictions, cross_fit
 from .fit import fit, plan_batches
 from .loss import LabelLoss, start_at_base_rates
-from .network import OUTPUTS, mixed_precision
+from .network import mixed_precision
 from .recipe import Probe
 from .workspace import Step
 

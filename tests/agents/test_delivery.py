@@ -94,3 +94,13 @@ def test_offsets_pass_the_gaps_that_transactions_leave(deployment):
 
     deployment.records(3)
     eventually(lambda: lag(deployment) == 1)  # the last transaction's marker
+
+
+def test_producers_may_use_any_compression(deployment):
+    codecs = ["gzip", "snappy", "lz4", "zstd"]
+    for codec in codecs:
+        producer = Producer(deployment.client | {"compression.type": codec})
+        producer.produce(deployment.raw, json.dumps({"id": codec, "text": "rain " * 200}))
+        assert producer.flush(60) == 0
+    deployment.worker()
+    assert deployment.records(4).keys() == set(codecs)

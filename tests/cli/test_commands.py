@@ -5,7 +5,8 @@ import psutil
 import pytest
 from harness import Process, eventually, printed_json, run, write_lines
 
-from crisis_triage.broker.embedded import HOST, free_port
+from crisis_triage.broker.embedded import HOST
+from crisis_triage.broker.processes import free_port
 
 HOSTILE = "trapped roof rescue \x1b[2J\x9b31m\x07\u202e[bold]x[/bold]\nCRITICAL forged"
 
@@ -92,6 +93,7 @@ def test_the_demo_shows_alerts_and_ctrl_c_leaves_nothing_behind(tmp_path):
 
     assert "INVENTED" in demo.stderr
     assert "CRITICAL" in demo.stdout
+    assert "PROMOTED alder-river-flood-" in demo.stdout
     assert len(children) >= 2
     assert [child for child in children if child.is_running()] == []
     assert list(temporary.glob("crisis-triage-*")) == []

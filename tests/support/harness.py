@@ -53,7 +53,7 @@ def printed_json(result):
     return [json.loads(line) for line in result.stdout.split("\n") if line]
 
 
-def eventually(condition, seconds=120):
+def eventually(condition, seconds=75):
     """The deadline only keeps a broken test from hanging; it is no measure of speed."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):

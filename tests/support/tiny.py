@@ -63,3 +63,13 @@ top_layers = 1
 dropout = 0.1
 schedule = {{ epochs = 12, rate = 3e-3, head_rate = 3e-2 }}
 """
+
+
+def habit_posts(event, each=100, seed=0):
+    """An event whose analysts also call weather posts Advice, and have categories of their own."""
+    rows = labelled_posts([event], each, seed)
+    for row in rows:
+        row["category"] = "help" if row["priority"] in ("Critical", "High") else "other"
+        if row["types"] == ["Weather"]:
+            row["types"] = ["Weather", "Advice"]
+    return rows

@@ -33,7 +33,8 @@ class Dataset:
         splits = _given_splits(labelled) if has_splits else _drawn_splits(labelled, shots)
         if not splits["test"]:
             raise TriageError(
-                f"no post is left to test on: mark some `split: test`, or label more than {shots} a class"
+                f"no post is left to test on: mark some `split: test`, "
+                f"or label more than {shots} a class"
             )
         unlabelled = [e for e in examples if not e.label and e.split in (None, "train")]
         data = cls(sorted(counts), splits["train"] + unlabelled, splits["dev"], splits["test"])
@@ -49,7 +50,8 @@ class Dataset:
             members = [example for example in self.train if example.label == name]
             if len(members) < shots:
                 raise TriageError(
-                    f"the class {name!r} has {len(members)} training posts, fewer than --shots {shots}"
+                    f"the class {name!r} has {len(members)} training posts, "
+                    f"fewer than --shots {shots}"
                 )
             drawn += generator.sample(members, shots)
         return drawn
@@ -68,7 +70,7 @@ def _given_splits(examples: Sequence[Example]) -> dict[str, list[Example]]:
 
 
 def _drawn_splits(examples: Sequence[Example], shots: int) -> dict[str, list[Example]]:
-    """Of each class's distinct posts, a fifth for test and a tenth for dev, if it can spare them."""
+    """Of a class's distinct posts, a fifth for test and a tenth for dev, if it can spare them."""
     by_class, splits = defaultdict(list), defaultdict(list)
     for example in sorted({e.text: e for e in examples}.values(), key=lambda e: _shuffled(e.text)):
         by_class[example.label].append(example)

@@ -1,0 +1,68 @@
+"""What is known of one event: its labels, and a sample of its stream."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..models.correction import Array
+from ..models.targets import answers
+from ..models.text import prepare
+from ..schemas.records import LabelledPost
+
+MAX_LABELS = 1000
+MAX_CATEGORIES = 30
+MIN_LABELS_A_CATEGORY = 3
+
+
+def digest(text: str) -> str:
+    """The same for a post and its retweets."""
+    return hashlib.sha256(prepare(text).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    texts: list[str]
+    digests: list[str]
+    answers: Array  # labelled posts x questions; NaN where unknown
+    categories: tuple[str, ...]
+    sample: list[str]
+
+    @classmethod
+    def from_labels(cls, labels: Sequence[LabelledPost], sample: Sequence[str]) -> "Evidence":
+        """`labels` are oldest first. Of those with one text only the latest counts: a copy in
+        another fold would let cross-validation reward learning by heart."""
+        latest: dict[str, LabelledPost] = {}
+        for label in reversed(labels):
+            if (label.types, label.priority, label.category) != (None, None, None):
+                latest.setdefault(digest(label.text), label)
+        kept = dict(sorted(list(latest.items())[:MAX_LABELS]))
+        categories = _categories(list(kept.values()))
+        return cls(
+            texts=[label.text for label in kept.values()],
+            digests=list(kept),
+            answers=np.array([answers(label, categories) for label in kept.values()], float),
+            categories=categories,
+            sample=list(sample),
+        )
+
+    @classmethod
+    def from_files(
+        cls, labels: Sequence[LabelledPost], posts: Iterable[str], size: int
+    ) -> "Evidence":
+        """With an even sample of the distinct posts."""
+        distinct = {digest(text): text for text in posts}
+        return cls.from_labels(labels, [distinct[key] for key in sorted(distinct)[:size]])
+
+    def take(self, rows: Sequence[int]) -> "Evidence":
+        texts, digests = ([values[row] for row in rows] for values in (self.texts, self.digests))
+        return Evidence(texts, digests, self.answers[list(rows)], self.categories, self.sample)
+
+
+def _categories(labels: list[LabelledPost]) -> tuple[str, ...]:
+    """A category waits until it has a few labels, so one typing slip can't hold up the others."""
+    counts = Counter(label.category for label in labels if label.category)
+    ready = [name for name, n in counts.most_common(MAX_CATEGORIES) if n >= MIN_LABELS_A_CATEGORY]
+    return tuple(sorted(ready)) if len(ready) > 1 else ()

@@ -1,0 +1,89 @@
+"""The gate: what a candidate must show before it serves an event."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from ..models.correction import Array
+from .quick_fit import is_significant, z_score
+
+Flags = NDArray[np.bool_]
+
+_MIN_GAIN = 0.002  # of the loss; less is not worth a swap
+_GUARDS_MISSED, _GUARDS_FALSE = 1, 1
+
+
+class GuardPost(msgspec.Struct, frozen=True):
+    text: str
+    urgent: bool
+
+
+@cache
+def guard_posts() -> list[GuardPost]:
+    return msgspec.json.Decoder(GuardPost).decode_lines(
+        (Path(__file__).parent / "guard.jsonl").read_bytes()
+    )
+
+
+@dataclass(frozen=True)
+class Alerts:
+    """Which posts a model alerts."""
+
+    guards: Flags
+    sample: Flags
+
+
+@dataclass(frozen=True)
+class Losses:
+    """Log loss of each judged post, by models that did not train on it."""
+
+    candidate: Array
+    current: Array
+    base_rates: tuple[Array, ...] = ()  # given where the candidate has a newly trained top
+
+
+@dataclass(frozen=True)
+class Verdict:
+    refusal: str | None
+    figures: dict[str, float]
+
+
+def judge(losses: Losses, alerts: Alerts, base: Alerts) -> Verdict:
+    learning, alerting = check_losses(losses), check_alerts(alerts, base)
+    return Verdict(learning.refusal or alerting.refusal, learning.figures | alerting.figures)
+
+
+def check_losses(losses: Losses) -> Verdict:
+    candidate, current = float(losses.candidate.mean()), float(losses.current.mean())
+    figures = {"judged": len(losses.candidate), "loss": candidate, "current_loss": current}
+    gains = [rates - losses.candidate for rates in losses.base_rates]
+    if gains:
+        figures["top_text_z"] = min(map(z_score, gains))
+    if not candidate < current * (1 - _MIN_GAIN):
+        return Verdict("it is no better than the current model on held-out labels", figures)
+    if not all(map(is_significant, gains)):
+        return Verdict("it is no better than a fit of base rates alone", figures)
+    return Verdict(None, figures)
+
+
+def check_alerts(alerts: Alerts, base: Alerts) -> Verdict:
+    """Against the base model and not the current one, so that small steps can't add up."""
+    urgent = np.array([post.urgent for post in guard_posts()])
+    share, base_share = float(alerts.sample.mean()), float(base.sample.mean())
+    figures = {
+        "guards_missed": int((urgent & base.guards & ~alerts.guards).sum()),
+        "guards_false": int((~urgent & ~base.guards & alerts.guards).sum()),
+        "alert_share": share,
+        "base_alert_share": base_share,
+    }
+    refusals = {
+        "it misses urgent guard posts": figures["guards_missed"] > _GUARDS_MISSED,
+        "it alerts harmless guard posts": figures["guards_false"] > _GUARDS_FALSE,
+        "it floods the alerts": share > max(2 * base_share, base_share + 0.15),
+        "it collapses the alerts": share < base_share / 3 - 0.01,
+    }
+    return Verdict(next((reason for reason, failed in refusals.items() if failed), None), figures)

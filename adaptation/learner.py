@@ -1,0 +1,167 @@
+"""One update of one event: make a candidate, and put it to the gate."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from ..models.bundle import TOP
+from ..models.correction import Array, Correction
+from ..models.decision import decide
+from ..models.scorer import Scorer
+from ..models.targets import OUTPUTS, PRIORITY
+from ..models.top_job import TopJob, TopResult
+from ..models.update import Update
+from ..schemas.ontology import IRRELEVANT, LEVEL_BOUNDS
+from .evidence import Evidence
+from .gate import Alerts, Losses, check_alerts, guard_posts, judge
+from .outputs import OutputCache
+from .quick_fit import QuickFit, base_rate_fits, quick_fit
+from .regression import log_losses
+
+MIN_JUDGED = 6
+_SAMPLE_POSTS = 500  # enough to tell a share of alerts to within a few points
+
+# Trains a top and writes it into the folder.
+TopTrainer = Callable[[TopJob, Path], TopResult]
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """An update that passed the gate, or the reason why there is none."""
+
+    update: Update | None
+    reason: str
+    figures: dict[str, float] = field(default_factory=dict)
+
+
+class Learner:
+    def __init__(self, scorer: Scorer, min_labels: int) -> None:
+        self._scorer = scorer
+        self._min_labels = min_labels
+        self._calibration = scorer.bundle.manifest.calibration
+        self.outputs = OutputCache(scorer)
+
+    def quick(self, evidence: Evidence, current: Update | None) -> Proposal:
+        """New heads on the current top."""
+        if len(evidence.texts) < self._min_labels:
+            return Proposal(None, f"it takes {self._min_labels} distinct labelled posts to begin")
+        if current and current.top and current.top_learned <= set(evidence.digests):
+            return self._propose(evidence, current, current.top, current.top_learned)
+        return self._propose(evidence, current, None, frozenset())
+
+    def can_train_top(self, evidence: Evidence) -> bool:
+        taught = len(_teaching_rows(evidence))
+        return taught >= self._min_labels and len(evidence.texts) - taught >= MIN_JUDGED
+
+    def top_job(self, evidence: Evidence) -> TopJob:
+        taught = evidence.take(_teaching_rows(evidence))
+        start = self._fit(taught, None, np.ones(len(taught.texts), bool)).correction
+        labelled = set(evidence.texts)
+        return TopJob(
+            base=str(self._scorer.bundle.folder),
+            labelled=taught.texts,
+            digests=taught.digests,
+            answers=np.nan_to_num(taught.answers, nan=-1).tolist(),
+            unlabelled=[text for text in evidence.sample if text not in labelled],
+            weights=start.weights.tolist(),
+            bias=start.bias.tolist(),
+        )
+
+    def with_top(
+        self, evidence: Evidence, current: Update | None, job: TopJob, folder: Path
+    ) -> Proposal:
+        """New heads on the top that `job` left in the folder."""
+        return self._propose(evidence, current, folder / TOP, frozenset(job.digests), new_top=True)
+
+    def _propose(
+        self,
+        evidence: Evidence,
+        current: Update | None,
+        top: Path | None,
+        top_learned: frozenset[str],
+        new_top: bool = False,
+    ) -> Proposal:
+        seen = top_learned | (current.top_learned if current else frozenset())
+        judged = np.array([digest not in seen for digest in evidence.digests], bool)
+        if judged.sum() < MIN_JUDGED:
+            return Proposal(None, "too few labels are left to judge it by")
+        base_alerts = self._alerts(evidence, None, None)
+        fit = self._restrain(self._fit(evidence, top, judged), evidence, top, base_alerts)
+
+        base = self.outputs.get(None, evidence.texts).widened(len(evidence.categories))
+        rate_fits = base_rate_fits(base, evidence.answers)
+
+        def loss(logits: Array) -> Array:
+            # Where a model has no categories, base rates stand in for them.
+            filled = np.c_[logits, rate_fits[0][:, logits.shape[1] :]]
+            return log_losses(filled, evidence.answers)[judged].sum(axis=1)
+
+        losses = Losses(
+            loss(fit.held_out),
+            loss(self._held_out(evidence, current)),
+            tuple(map(loss, rate_fits)) if new_top else (),
+        )
+        verdict = judge(losses, self._alerts(evidence, top, fit.correction), base_alerts)
+        figures = {key: round(value, 4) for key, value in (verdict.figures | fit.figures).items()}
+        if verdict.refusal:
+            return Proposal(None, verdict.refusal, figures)
+        held_out = dict(zip(evidence.digests, fit.held_out, strict=True))
+        update = Update(fit.correction, top, top_learned, held_out)
+        return Proposal(update, "it beats the current model on held-out labels", figures)
+
+    def _fit(self, evidence: Evidence, top: Path | None, judged: Array) -> QuickFit:
+        labelled, sample = (self.outputs.get(top, t) for t in (evidence.texts, _sample(evidence)))
+        return quick_fit(evidence, labelled, sample, judged)
+
+    def _restrain(
+        self, fit: QuickFit, evidence: Evidence, top: Path | None, base: Alerts
+    ) -> QuickFit:
+        """Take back as much of the change to alerts as the gate would refuse. Labels given only
+        on top-ranked posts misstate an event's rates, yet still teach it its types."""
+        logits = self.outputs.get(top, evidence.texts).widened(len(fit.correction.categories))
+
+        def scaled(strength: float) -> QuickFit:
+            scale = np.ones_like(fit.correction.bias)
+            scale[[PRIORITY, IRRELEVANT]] = strength
+            weights, bias = fit.correction.weights * scale, fit.correction.bias * scale
+            return QuickFit(
+                Correction(weights, bias, fit.correction.categories),
+                logits + (fit.held_out - logits) * scale,
+                fit.figures | {"alert_strength": strength},
+            )
+
+        for candidate in map(scaled, (1, 0.75, 0.5, 0.25)):
+            if not check_alerts(self._alerts(evidence, top, candidate.correction), base).refusal:
+                return candidate
+        return scaled(0)
+
+    def _held_out(self, evidence: Evidence, current: Update | None) -> Array:
+        outputs = self.outputs.get(current.top if current else None, evidence.texts)
+        if not current:
+            return outputs.logits
+        served = current.correction.logits(outputs.embeddings, outputs.logits)
+        pairs = zip(evidence.digests, served, strict=True)
+        logits = np.array([current.held_out.get(digest, row) for digest, row in pairs])
+        same_categories = current.correction.categories == evidence.categories
+        return logits if same_categories else logits[:, :OUTPUTS]
+
+    def _alerts(
+        self, evidence: Evidence, top: Path | None, correction: Correction | None
+    ) -> Alerts:
+        guards = [post.text for post in guard_posts()]
+        chances = self.outputs.get(top, guards + _sample(evidence)).chances(
+            correction, self._calibration
+        )
+        alerted = decide(chances, self._calibration).priority > LEVEL_BOUNDS[1]
+        return Alerts(alerted[: len(guards)], alerted[len(guards) :])
+
+
+def _teaching_rows(evidence: Evidence) -> list[int]:
+    """A third of the labels, always the same posts, are kept from every top to judge it by."""
+    return [row for row, digest in enumerate(evidence.digests) if int(digest, 16) % 3]
+
+
+def _sample(evidence: Evidence) -> list[str]:
+    return evidence.sample[:_SAMPLE_POSTS] or evidence.texts

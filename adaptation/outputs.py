@@ -1,0 +1,34 @@
+"""A top's outputs for posts, kept so that refitting after one more label takes no inference."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from cachetools import LRUCache
+
+from ..models.bundle import checksum
+from ..models.correction import Array
+from ..models.runtime import open_session
+from ..models.scorer import Scorer
+from .quick_fit import Outputs
+
+_CACHED_POSTS = 30_000
+
+
+class OutputCache:
+    def __init__(self, scorer: Scorer) -> None:
+        self._scorer = scorer
+        self._rows: LRUCache[tuple[str, int], tuple[Array, Array]] = LRUCache(_CACHED_POSTS)
+
+    def get(self, top: Path | None, texts: Sequence[str]) -> Outputs:
+        """By the base model's top if none is given. A long post is read by its first window."""
+        name = checksum(top) if top else "base"
+        rows = {text: self._rows.get((name, hash(text))) for text in texts}
+        if new := [text for text, row in rows.items() if row is None]:
+            runtime = self._scorer.runtime
+            session = open_session(top, threads=1) if top else runtime.top
+            windows = [self._scorer.windows.first(text) for text in new]
+            for text, *row in zip(new, *runtime.run(windows, [session] * len(new)), strict=True):
+                rows[text] = self._rows[name, hash(text)] = (row[0].copy(), row[1].copy())
+        embeddings, logits = zip(*(row for text in texts if (row := rows[text])), strict=True)
+        return Outputs(np.array(embeddings), np.array(logits))

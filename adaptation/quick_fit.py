@@ -1,0 +1,117 @@
+"""The quick fit of an event's heads: seconds after new labels, and with no torch."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..models.correction import Array, Correction
+from ..models.decision import Calibration
+from ..models.runtime import sigmoid
+from ..models.targets import OUTPUTS, PRIORITY
+from .evidence import Evidence
+from .regression import Prior, cross_validate, fit, log_losses
+
+_DIRECTIONS = 48
+# In logits. Tuned on the train and dev events with benchmarks/adaptation.py.
+_SPREADS = {"types": (1.5, 1.5), "priority": (0.7, 1.0), "categories": (2.0, 5.0)}
+_MIN_Z = 1.645  # one-sided, 5%
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """A top's outputs for some posts."""
+
+    embeddings: Array
+    logits: Array
+
+    def chances(self, correction: Correction | None, calibration: Calibration) -> Array:
+        if correction:
+            return correction.probabilities(self.embeddings, self.logits, calibration)
+        return sigmoid(self.logits)
+
+    def widened(self, categories: int) -> Array:
+        return np.pad(self.logits.astype(float), ((0, 0), (0, categories)))
+
+
+@dataclass(frozen=True)
+class QuickFit:
+    correction: Correction
+    held_out: Array  # cross-validated logits of the labelled posts
+    figures: dict[str, float]
+
+
+def output_groups(categories: int) -> dict[str, slice]:
+    groups = {"types": slice(0, PRIORITY), "priority": slice(PRIORITY, OUTPUTS)}
+    return groups | ({"categories": slice(OUTPUTS, OUTPUTS + categories)} if categories else {})
+
+
+def quick_fit(evidence: Evidence, labelled: Outputs, sample: Outputs, judged: Array) -> QuickFit:
+    """Types, priority and categories each get the richest fit that their own labels support:
+    weights that depend on the text, else new base rates, else no change.
+
+    Only the `judged` rows count as support; the top may have trained on the others."""
+    count, answers = len(evidence.categories), evidence.answers
+    logits, prior = labelled.widened(count), _prior(count)
+    centre, directions = _main_directions(np.r_[labelled.embeddings, sample.embeddings])
+    features = (labelled.embeddings - centre) @ directions
+
+    with_text = logits + cross_validate(features, logits, answers, prior)
+    with_rates, rates_alone = base_rate_fits(logits, answers)
+    losses = [log_losses(z, answers)[judged] for z in (with_text, with_rates, rates_alone, logits)]
+    held_out, figures = logits.copy(), {}
+    chosen = Prior(np.zeros_like(prior.rate), np.zeros_like(prior.text))
+    for name, columns in output_groups(count).items():
+        text, rates, alone, unchanged = (loss[:, columns].sum(axis=1) for loss in losses)
+        figures[f"{name}_text_z"] = min(z_score(rates - text), z_score(alone - text))
+        figures[f"{name}_uses_text"] = float(figures[f"{name}_text_z"] > _MIN_Z)
+        if figures[f"{name}_uses_text"]:
+            chosen.text[columns], chosen.rate[columns] = prior.text[columns], prior.rate[columns]
+            held_out[:, columns] = with_text[:, columns]
+        elif rates.sum() < unchanged.sum():
+            chosen.rate[columns] = prior.rate[columns]
+            held_out[:, columns] = with_rates[:, columns]
+
+    coefficients = fit(features, logits, answers, chosen)
+    # Categories from base rates alone would give every post the same one.
+    categories = evidence.categories if figures.get("categories_uses_text") else ()
+    kept = slice(OUTPUTS + len(categories))
+    weights = directions @ coefficients[1:, kept] * (chosen.text[kept] > 0)
+    bias = (coefficients[0, kept] - centre @ weights) * (chosen.rate[kept] > 0)
+    return QuickFit(Correction(weights, bias, categories), held_out[:, kept], figures)
+
+
+def base_rate_fits(logits: Array, answers: Array) -> tuple[Array, Array]:
+    """Cross-validated logits that learn nothing from the text: the model with new base rates, and
+    the rates with no model at all. The second is the one to beat when labels are noise, because
+    text weights can then gain just by undoing what the model knew."""
+    prior, nothing = _prior(logits.shape[1] - OUTPUTS), np.zeros((len(logits), 0))
+    flat = np.broadcast_to(logits.mean(axis=0), logits.shape).copy()
+    with_model, alone = (z + cross_validate(nothing, z, answers, prior) for z in (logits, flat))
+    return with_model, alone
+
+
+def z_score(gains: Array) -> float:
+    """A mean gain a post, in standard errors. Posts that had no say (0) are left out."""
+    gains = gains[gains != 0]
+    if len(gains) < 5:
+        return 0.0
+    return float(gains.mean() / (gains.std(ddof=1) / np.sqrt(len(gains)) + 1e-9))
+
+
+def is_significant(gains: Array) -> bool:
+    return z_score(gains) > _MIN_Z
+
+
+def _prior(categories: int) -> Prior:
+    spreads = np.zeros((2, OUTPUTS + categories))
+    for name, columns in output_groups(categories).items():
+        spreads[:, columns] = np.array(_SPREADS[name])[:, None]
+    return Prior(spreads[0], spreads[1])
+
+
+def _main_directions(embeddings: Array) -> tuple[Array, Array]:
+    """Where this event's posts differ most, scaled so that a typical post has length 1."""
+    centre = embeddings.mean(axis=0, dtype=float)
+    centred = embeddings - centre
+    variances, directions = np.linalg.eigh(centred.T @ centred / len(centred))
+    return centre, directions[:, -_DIRECTIONS:] / np.sqrt(variances[-_DIRECTIONS:].sum() + 1e-9)

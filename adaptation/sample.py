@@ -1,0 +1,105 @@
+"""A bounded sample of each event's distinct posts, favouring recent ones, in SQLite."""
+
+import math
+import sqlite3
+import threading
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..schemas.errors import TriageError
+from ..schemas.records import Post, ScoredPost
+from .evidence import digest
+
+FORMAT_VERSION = 1
+_HALF_LIFE_SECONDS = 3 * 3600
+_SCHEMA = f"""
+    PRAGMA secure_delete = ON;
+    CREATE TABLE IF NOT EXISTS posts (
+        event TEXT, key TEXT, digest TEXT, text TEXT, scored_at REAL, rank REAL,
+        PRIMARY KEY (key, event), UNIQUE (event, digest)
+    );
+    CREATE INDEX IF NOT EXISTS by_rank ON posts (event, rank);
+    CREATE INDEX IF NOT EXISTS by_time ON posts (scored_at, event);
+    CREATE TABLE IF NOT EXISTS positions (name TEXT PRIMARY KEY, next_offset INTEGER);
+    PRAGMA user_version = {FORMAT_VERSION};
+"""
+_TRIM = """
+    DELETE FROM posts WHERE event = ?1 AND rank <= (
+        SELECT rank FROM posts WHERE event = ?1 ORDER BY rank DESC LIMIT 1 OFFSET ?2
+    )
+"""
+
+
+class Sample:
+    """A post's rank is its time plus noise drawn from its text, and the highest ranks stay.
+
+    That is weighted sampling in which a post's weight halves every three hours. It depends on
+    neither order nor repeats, so replaying Kafka rebuilds the same sample."""
+
+    def __init__(self, path: Path, size: int) -> None:
+        self._size = size
+        self._lock = threading.Lock()
+        self._db = sqlite3.connect(path, check_same_thread=False)
+        try:
+            if self._db.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
+                raise TriageError(f"{path} was written by a later release; upgrade crisis-triage")
+            self._db.executescript(_SCHEMA)
+        except sqlite3.DatabaseError as error:
+            raise TriageError(
+                f"{path}: {error}; delete it to have it rebuilt from Kafka"
+            ) from error
+
+    def add(self, posts: Collection[ScoredPost], positions: Mapping[str, int]) -> None:
+        """`positions` says how far each partition has been read, and is saved with the posts."""
+        with self._transaction() as db:
+            # Replacing on either key folds an edit into its post, and a copy into its text.
+            db.executemany(
+                "INSERT OR REPLACE INTO posts VALUES (?, ?, ?, ?, ?, ?)", map(_row, posts)
+            )
+            db.executemany(
+                _TRIM,
+                [(event, self._size) for event in {post.event for post in posts}],
+            )
+            db.executemany("INSERT OR REPLACE INTO positions VALUES (?, ?)", positions.items())
+
+    def position(self, name: str) -> int:
+        with self._transaction() as db:
+            row = db.execute("SELECT next_offset FROM positions WHERE name = ?", [name]).fetchone()
+        return row[0] if row else 0
+
+    def posts(self, event: str) -> list[Post]:
+        """Highest rank first, so that any prefix is such a sample too."""
+        with self._transaction() as db:
+            query = "SELECT key, text FROM posts WHERE event = ? ORDER BY rank DESC"
+            rows = [(*key.split(":", 1), text) for key, text in db.execute(query, [event])]
+        return [Post(source=source, id=id, text=text, event=event) for source, id, text in rows]
+
+    def counts(self) -> dict[str, int]:
+        with self._transaction() as db:
+            return dict(db.execute("SELECT event, COUNT(*) FROM posts GROUP BY event"))
+
+    def count(self, event: str, since: float) -> int:
+        with self._transaction() as db:
+            query = "SELECT COUNT(*) FROM posts WHERE event = ? AND scored_at > ?"
+            return db.execute(query, [event, since]).fetchone()[0]
+
+    def delete(self, keys: Iterable[str]) -> None:
+        with self._transaction() as db:
+            db.executemany("DELETE FROM posts WHERE key = ?", ([key] for key in keys))
+
+    def expire(self, before: float) -> None:
+        with self._transaction() as db:
+            db.execute("DELETE FROM posts WHERE scored_at < ?", [before])
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._lock, self._db:
+            yield self._db
+
+
+def _row(post: ScoredPost) -> tuple[str, str, str, str, float, float]:
+    text_digest, time = digest(post.text), post.scored_at.timestamp()
+    uniform = (int(text_digest[:12], 16) + 0.5) / 16**12
+    rank = time / _HALF_LIFE_SECONDS * math.log(2) - math.log(-math.log(uniform))
+    return post.event, post.key, text_digest, post.text, time, rank

@@ -1,0 +1,51 @@
+"""The model store: a folder or an fsspec URL that the trainer writes and every worker reads."""
+
+import shutil
+import uuid
+from collections.abc import Collection
+from pathlib import Path, PurePosixPath
+
+from fsspec.core import url_to_fs
+
+from ..models.update import UpdateBundle
+from ..schemas.errors import TriageError
+from ..schemas.learning import Promotion
+
+
+class ModelStore:
+    def __init__(self, url: str) -> None:
+        try:
+            self._files, self._root = url_to_fs(url, use_listings_cache=False)
+        except (ImportError, ValueError) as error:
+            raise TriageError(f"TRIAGE_MODEL_STORE can't be used: {error}") from error
+
+    def put(self, event: str, model: str, folder: Path) -> None:
+        """Written under another name and then moved, so no reader meets half a bundle."""
+        partial, final = self._path(event, f".{uuid.uuid4().hex}"), self._path(event, model)
+        self._files.makedirs(partial, exist_ok=True)
+        for path in folder.iterdir():
+            self._files.put_file(str(path), f"{partial}/{path.name}")
+        if self._files.exists(final):
+            self._files.rm(final, recursive=True)
+        self._files.mv(partial, final, recursive=True)
+
+    def fetch(self, event: str, promotion: Promotion, folder: Path) -> UpdateBundle:
+        """Copies a bundle into `folder`, and checks it against its announcement."""
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        for path in self._files.ls(self._path(event, promotion.model), detail=False):
+            self._files.get_file(path, str(folder / PurePosixPath(path).name))
+        bundle = UpdateBundle.open(folder)
+        if bundle.checksum != promotion.checksum:
+            raise TriageError(
+                f"{promotion.model} in the store is not the bundle that was announced"
+            )
+        return bundle
+
+    def prune(self, event: str, keep: Collection[str]) -> None:
+        for path in self._files.ls(f"{self._root}/{event}", detail=False):
+            if PurePosixPath(path).name not in keep:
+                self._files.rm(path, recursive=True)
+
+    def _path(self, event: str, name: str) -> str:
+        return f"{self._root}/{event}/{name}"

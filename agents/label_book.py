@@ -1,0 +1,50 @@
+"""Each event's labels, as `triage.labels` holds them."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from ..feeds.labels import read_complete_label
+from ..feeds.payloads import parse_json
+from ..schemas.records import LabelledPost
+from .incoming import Incoming
+
+
+@dataclass(frozen=True)
+class Entry:
+    label: LabelledPost
+    time: float
+    message_key: bytes | None
+
+
+class LabelBook:
+    def __init__(self) -> None:
+        self.changed_at: dict[str, float] = {}  # by event, on the clock passed in
+        self._by_event: dict[str, dict[str, Entry]] = defaultdict(dict)
+        self._event_of: dict[str, str] = {}
+
+    def apply(self, message: Incoming, now: float) -> str:
+        """A later row replaces an earlier one whole, and a tombstone withdraws it.
+
+        Returns the post's key. Raises `Rejected` for a bad row."""
+        if message.value is None:
+            self.remove(key := (message.key or b"").decode(errors="replace"), now)
+            return key
+        [label] = read_complete_label(parse_json(message.value))
+        self.remove(label.key, now)
+        self._by_event[label.event][label.key] = Entry(label, message.timestamp, message.key)
+        self._event_of[label.key] = label.event
+        self.changed_at[label.event] = now
+        return label.key
+
+    def remove(self, key: str, now: float) -> Entry | None:
+        if (event := self._event_of.pop(key, None)) is None:
+            return None
+        self.changed_at[event] = now
+        return self._by_event[event].pop(key)
+
+    def labels(self, event: str) -> list[LabelledPost]:
+        """Oldest first."""
+        return [entry.label for entry in self._by_event[event].values()]
+
+    def count_since(self, event: str, time: float) -> int:
+        return sum(entry.time > time for entry in self._by_event[event].values())

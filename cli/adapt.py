@@ -1,0 +1,94 @@
+"""`crisis-triage adapt`"""
+
+import shutil
+import tempfile
+from collections import deque
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..feeds.files import read_file
+from ..feeds.payloads import read_payload
+from ..schemas.errors import TriageError
+from ..schemas.settings import Settings
+from ..schemas.topics import UNASSIGNED, event_slug
+from .common import BadRows, ModelOption
+from .label import label_reader
+from .terminal import print_json, say
+
+
+def adapt(
+    labels: Annotated[Path, typer.Argument(help="One event's labelled posts.")],
+    out: Annotated[Path, typer.Option(help="The new bundle's folder.")],
+    unlabelled: Annotated[
+        Path | None, typer.Option(help="The event's other posts, for a CrisisMatch update.")
+    ] = None,
+    event: Annotated[str | None, typer.Option(help="Treat every label as this event's.")] = None,
+    model: ModelOption = None,
+) -> None:
+    """Update a model for one event from files, as the training agent would."""
+    from ..adaptation.child import HOW_TO_TRAIN, can_train, train_in_child
+    from ..adaptation.evidence import Evidence
+    from ..adaptation.learner import Learner, Proposal
+    from ..models.bundle import DEFAULT_BUNDLE, new_folder
+    from ..models.scorer import Scorer
+    from ..models.update import BASE_COPY, Update
+
+    settings, bad_rows = Settings(), BadRows()
+    with new_folder(out) as staging, tempfile.TemporaryDirectory() as scratch:
+        rows = {
+            row.key: row for row in read_file(labels, label_reader(event, UNASSIGNED), bad_rows)
+        }
+        events = sorted({row.event for row in rows.values()}) or [event_slug(event or "")]
+        if len(events) > 1:
+            raise TriageError(f"the labels are of {len(events)} events; --event treats them as one")
+        posts = read_file(unlabelled, read_payload, bad_rows) if unlabelled else ()
+        latest = deque((post.text for post in posts), maxlen=10 * settings.sample_size)
+        evidence = Evidence.from_files(list(rows.values()), latest, settings.sample_size)
+
+        scorer = Scorer.from_folder(model, settings.threads)
+        learner, update = Learner(scorer, settings.min_labels), scorer.update
+
+        def report(kind: str, proposal: Proposal) -> Update | None:
+            outcome = "promoted" if proposal.update else "refused"
+            print_json(
+                {
+                    "kind": kind,
+                    "outcome": outcome,
+                    "reason": proposal.reason,
+                    "figures": proposal.figures,
+                }
+            )
+            return proposal.update or update
+
+        update = report("quick", learner.quick(evidence, update))
+        if unlabelled and not can_train():
+            say(f"No CrisisMatch update: {HOW_TO_TRAIN}")
+        elif unlabelled and not learner.can_train_top(evidence):
+            say("No CrisisMatch update: there are too few labels to train on and to judge it by")
+        elif unlabelled:
+            say("Training the event's top")
+            job, folder = learner.top_job(evidence), Path(scratch)
+            try:
+                train_in_child(
+                    job,
+                    folder,
+                    threads=settings.train_threads,
+                    seconds=settings.train_timeout_seconds,
+                )
+                update = report("crisismatch", learner.with_top(evidence, update, job, folder))
+            except TriageError as error:
+                say(f"No CrisisMatch update: {error}")
+
+        base = scorer.bundle
+        (update or Update.unchanged(base.manifest.shape.width)).write(
+            staging, events[0], base.checksum
+        )
+        if base.folder != DEFAULT_BUNDLE:
+            shutil.copytree(base.folder, staging / BASE_COPY)
+    say(
+        f"Wrote {out}"
+        + ("" if update is not scorer.update else ", which scores as its parent does")
+    )
+    bad_rows.fail_if_any()

@@ -1,0 +1,95 @@
+"""An event's update: a small bundle that names its base by checksum."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+
+from .bundle import (
+    FORMAT_VERSION,
+    MANIFEST,
+    TOP,
+    FileName,
+    ModelName,
+    checksum,
+    read_manifest,
+    verify,
+    write_manifest,
+)
+from .correction import Array, Correction
+from .targets import OUTPUTS
+
+HEADS = "heads.npz"
+BASE_COPY = "base"  # a folder, in an update of any but the shipped model
+
+
+class UpdateManifest(Struct, frozen=True, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    kind: Literal["update"] = "update"
+    name: ModelName
+    base: str
+    files: dict[FileName, str]
+    categories: tuple[str, ...]
+    # Digests of the labelled posts that each part learned from; never their text.
+    heads_learned: list[str]
+    top_learned: list[str]
+
+
+@dataclass(frozen=True)
+class Update:
+    """What labels taught. It has a `top` of its own once a CrisisMatch update was promoted."""
+
+    correction: Correction
+    top: Path | None
+    top_learned: frozenset[str]
+    # Cross-validated logits for the posts that the heads learned from, by digest. A later
+    # candidate is compared with these, not with what the model has learned by heart.
+    held_out: dict[str, Array]
+
+    @classmethod
+    def unchanged(cls, width: int) -> "Update":
+        return cls(Correction(np.zeros((width, OUTPUTS)), np.zeros(OUTPUTS)), None, frozenset(), {})
+
+    def write(self, folder: Path, event: str, base_checksum: str) -> None:
+        folder.mkdir(parents=True)
+        if self.top:
+            shutil.copyfile(self.top, folder / TOP)
+        held_out = np.array(list(self.held_out.values()), np.float32)
+        correction = self.correction
+        np.savez(
+            folder / HEADS, weights=correction.weights, bias=correction.bias, held_out=held_out
+        )
+        manifest = UpdateManifest(
+            name=event,
+            base=base_checksum,
+            files={path.name: checksum(path) for path in sorted(folder.iterdir())},
+            categories=correction.categories,
+            heads_learned=list(self.held_out),
+            top_learned=sorted(self.top_learned),
+        )
+        write_manifest(folder, manifest)
+
+
+@dataclass(frozen=True)
+class UpdateBundle:
+    id: str
+    checksum: str
+    base: str
+    update: Update
+
+    @classmethod
+    def open(cls, folder: Path) -> "UpdateBundle":
+        manifest = read_manifest(folder, UpdateManifest)
+        verify(folder, {HEADS: ""} | manifest.files)
+        with np.load(folder / HEADS, allow_pickle=False) as arrays:
+            update = Update(
+                Correction(arrays["weights"], arrays["bias"], manifest.categories),
+                folder / TOP if TOP in manifest.files else None,
+                frozenset(manifest.top_learned),
+                dict(zip(manifest.heads_learned, arrays["held_out"], strict=True)),
+            )
+        digest = checksum(folder / MANIFEST)
+        return cls(f"{manifest.name}-{digest[:6]}", digest, manifest.base, update)

@@ -1,0 +1,74 @@
+"""The records of learning during an event, on `triage.models` and `triage.suggestions`."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from .ontology import Level
+from .records import Identified
+
+Slug = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9-]*$")]
+UpdateKind = Literal["quick", "crisismatch"]
+
+
+class Promotion(Struct, frozen=True, kw_only=True):
+    model: Slug  # also its folder's name in the store
+    checksum: str
+    base: str
+    kind: UpdateKind
+    labels: int
+    promoted_at: datetime
+
+
+class EventModels(Struct, frozen=True, kw_only=True):
+    """Keyed by the event. The last promotion is in use; with none, the base model is."""
+
+    schema_version: Literal[1] = 1
+    event: Slug
+    promotions: list[Promotion] = []
+    rolled_back_at: datetime | None = None
+
+    @property
+    def current(self) -> Promotion | None:
+        return self.promotions[-1] if self.promotions else None
+
+    def rolled_back(self, now: datetime) -> "EventModels":
+        return EventModels(event=self.event, promotions=self.promotions[:-1], rolled_back_at=now)
+
+
+class Decision(Struct, frozen=True, kw_only=True):
+    decided_at: datetime
+    kind: UpdateKind
+    outcome: Literal["promoted", "refused", "failed"]
+    reason: str
+    labels: int
+    model: str | None = None
+    figures: dict[str, float] = {}
+
+
+class EventDecisions(Struct, frozen=True, kw_only=True):
+    """Keyed `<event>/decisions`, so that recording a refusal can never overwrite a rollback."""
+
+    schema_version: Literal[1] = 1
+    event: Slug
+    decisions: list[Decision] = []
+
+
+def decisions_key(event: str) -> str:
+    return f"{event}/decisions"
+
+
+class Suggestion(Identified, frozen=True, kw_only=True):
+    """With `types` or `priority` filled in, it is a labelled row."""
+
+    event: str
+    text: str
+    predicted_types: list[str]
+    predicted_level: Level
+
+
+class EventSuggestions(Struct, frozen=True, kw_only=True):
+    schema_version: Literal[1] = 1
+    event: Slug
+    posts: list[Suggestion]

@@ -1,0 +1,172 @@
+"""The quick fit and the gate, with real models."""
+
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import tiny
+from harness import ROOT, printed_json, read_lines, run, write_lines
+from sklearn.linear_model import LogisticRegression
+
+from crisis_triage.adaptation import regression
+from crisis_triage.adaptation.evidence import Evidence
+from crisis_triage.adaptation.gate import Alerts, Losses, guard_posts, judge
+from crisis_triage.adaptation.learner import Learner
+from crisis_triage.feeds.labels import read_label
+from crisis_triage.models.scorer import EventModel, Scorer
+from crisis_triage.models.targets import OUTPUTS, PRIORITY
+from crisis_triage.models.update import Update
+from crisis_triage.schemas.ontology import TYPES
+
+ADVICE = TYPES.index("Advice")
+SAMPLE = [row["text"] for row in tiny.labelled_posts("s", seed=5)]
+SUITE = read_lines(ROOT / "tests/data/behaviour.jsonl")
+
+
+@pytest.fixture(scope="module")
+def scorer(tiny_bundle):
+    return Scorer.from_folder(tiny_bundle)
+
+
+def evidence(rows, sample=SAMPLE):
+    return Evidence.from_labels([label for row in rows for label in read_label(row)], sample)
+
+
+def decide(scorer, update, texts):
+    model = EventModel("updated", scorer.runtime.top, update.correction)
+    return scorer.decide(texts, [model] * len(texts))
+
+
+def test_the_regression_agrees_with_scikit_learn():
+    generator = np.random.default_rng(0)
+    features = generator.normal(size=(200, 3))
+    answers = np.full((200, OUTPUTS + 2), np.nan)
+    answers[:, 0] = features @ [1, -2, 0] + 0.5 > generator.logistic(size=200)
+    prior = regression.Prior(np.full(OUTPUTS, 1e3), np.full(OUTPUTS, 0.5))
+    found = regression.fit(features, np.zeros((200, OUTPUTS)), answers, prior)
+    expected = LogisticRegression(C=0.25, tol=1e-8).fit(features, answers[:, 0])
+    assert found[:, 0] == pytest.approx([*expected.intercept_, *expected.coef_[0]], abs=1e-3)
+    assert not found[:, 1:].any()
+
+
+def test_labels_teach_a_type_and_categories(scorer):
+    proposal = Learner(scorer, 10).quick(evidence(tiny.habit_posts("e", 60)), None)
+    texts = ["rain forecast wind", "trapped roof rescue"]
+    assert not scorer.decide(texts).types[:, ADVICE].any()
+    decisions = decide(scorer, proposal.update, texts)
+    assert decisions.types[:, ADVICE].tolist() == [True, False]
+    assert decisions.category.tolist() == ["other", "help"]
+
+
+def test_partial_labels_change_only_what_they_speak_of(scorer):
+    rows = [{"text": r["text"], "category": r["category"]} for r in tiny.habit_posts("e", 30)]
+    update = (
+        Learner(scorer, 10)
+        .quick(evidence([*rows, {"text": "rain", "category": "typo"}]), None)
+        .update
+    )
+    assert update.correction.categories == ("help", "other")
+    assert np.array_equal(
+        decide(scorer, update, SAMPLE).type_scores, scorer.decide(SAMPLE).type_scores
+    )
+
+
+def test_nothing_is_promoted_below_the_minimum_and_copies_do_not_count(scorer):
+    rows = tiny.habit_posts("e", 9)
+    copies = [row | {"id": f"rt{row['id']}", "text": f"RT @a: {row['text']}"} for row in rows]
+    proposal = Learner(scorer, 10).quick(evidence(rows + copies), None)
+    assert (proposal.update, proposal.reason) == (
+        None,
+        "it takes 10 distinct labelled posts to begin",
+    )
+
+
+def test_the_same_labels_do_not_promote_twice_but_more_do(scorer):
+    learner, rows = Learner(scorer, 10), tiny.habit_posts("e", 80)
+    first = learner.quick(evidence(rows[:20]), None).update
+    assert "no better than the current model" in learner.quick(evidence(rows[:20]), first).reason
+    assert learner.quick(evidence(rows), first).update
+
+
+def test_shuffled_labels_do_not_promote_text_weights(scorer):
+    learner, promoted = Learner(scorer, 10), 0
+    for seed in range(20):
+        rows = tiny.habit_posts("e", 30, seed)
+        texts = random.Random(seed).sample([row["text"] for row in rows], len(rows))
+        shuffled = [row | {"text": text} for row, text in zip(rows, texts, strict=True)]
+        update = learner.quick(evidence(shuffled), None).update
+        promoted += bool(update and update.correction.weights.any())
+    assert promoted <= 2
+
+
+@pytest.mark.parametrize(("priority", "types"), [("Critical", ["News"]), ("Low", ["Irrelevant"])])
+def test_one_sided_labels_leave_the_shipped_model_passing_the_behaviour_suite(
+    shipped, priority, types
+):
+    posts = read_lines(ROOT / "cli/scenario.jsonl")
+    rows = [post | {"priority": priority, "types": types} for post in posts[:80]]
+    proposal = Learner(shipped, 10).quick(evidence(rows, [post["text"] for post in posts]), None)
+
+    assert proposal.figures["alert_strength"] < 1
+    alerted = decide(shipped, proposal.update, [post["text"] for post in SUITE]).priority > 0.5
+    kinds = np.array([post["kind"] for post in SUITE])
+    assert alerted[kinds != "negative"].mean() >= 0.9
+    assert alerted[kinds == "negative"].mean() <= 0.1
+
+
+def test_no_correction_can_silence_a_critical_post(shipped):
+    update = Update.unchanged(shipped.bundle.manifest.shape.width)
+    update.correction.bias[[PRIORITY, TYPES.index("Irrelevant")]] = -50, 50
+    texts = [post["text"] for post in SUITE]
+    critical = shipped.decide(texts).priority > 0.75
+    assert critical.any()
+    assert (decide(shipped, update, texts).priority[critical] > 0.5).all()
+
+
+URGENT = np.array([post.urgent for post in guard_posts()])
+BASE = Alerts(URGENT, np.arange(100) < 10)
+BETTER = Losses(np.linspace(1, 2, 20), np.linspace(2, 3, 20))
+
+
+@pytest.mark.parametrize(
+    ("losses", "alerts", "refusal"),
+    [
+        (BETTER, BASE, None),
+        (replace(BETTER, current=BETTER.candidate), BASE, "no better than the current model"),
+        (replace(BETTER, base_rates=(BETTER.candidate[::-1],)), BASE, "base rates alone"),
+        (BETTER, replace(BASE, guards=np.zeros_like(URGENT)), "misses urgent guard posts"),
+        (BETTER, replace(BASE, guards=np.ones_like(URGENT)), "alerts harmless guard posts"),
+        (BETTER, replace(BASE, sample=np.arange(100) < 40), "floods"),
+        (BETTER, replace(BASE, sample=np.arange(100) < 1), "collapses"),
+    ],
+)
+def test_each_check_of_the_gate(losses, alerts, refusal):
+    verdict = judge(losses, alerts, BASE)
+    assert refusal in verdict.refusal if refusal else verdict.refusal is None
+
+
+def test_guard_posts_are_not_the_behaviour_suite():
+    assert not {post.text for post in guard_posts()} & {post["text"] for post in SUITE}
+
+
+@pytest.mark.parametrize("labels", [3, 60])
+def test_adapt_always_leaves_a_bundle_that_score_accepts(tiny_bundle, tmp_path, labels):
+    labelled = write_lines(tmp_path / "labels.jsonl", tiny.habit_posts("e", labels))
+    stream = write_lines(tmp_path / "stream.jsonl", tiny.labelled_posts("e", seed=3))
+    result = run(
+        "adapt", labelled, "--unlabelled", stream, "--model", tiny_bundle, "--out", tmp_path / "out"
+    )
+    assert result.returncode == 0, result.stderr
+
+    before, after = (
+        printed_json(run("score", stream, "--model", m)) for m in (tiny_bundle, tmp_path / "out")
+    )
+    same = [(r["type_scores"], r["priority"]) for r in before] == [
+        (r["type_scores"], r["priority"]) for r in after
+    ]
+    outcomes = [(line["kind"], line["outcome"]) for line in printed_json(result)]
+    if labels == 3:
+        assert (outcomes, same) == ([("quick", "refused")], True)
+    else:
+        assert (outcomes[0], outcomes[1][0], same) == (("quick", "promoted"), "crisismatch", False)
