@@ -76,7 +76,7 @@ def crisis_match_loss(
     return Loss(loss_x + unlabelled_weight * loss_u, loss_x, loss_u, len(accepted))
 
 
-@dataclass(frozen=True)
+@dataclass
 class OneClass:
     """The paper's task: each post is in exactly one class."""
 

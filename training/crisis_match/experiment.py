@@ -8,19 +8,20 @@ from pathlib import Path
 
 import torch
 from sklearn.metrics import f1_score
-from torch import nn
+from torch import Tensor, nn
 
 from ...models.scorer import Scorer
 from ...schemas.records import Example
 from ..pretrained import Pretrained
 from .algorithm import OneClass
 from .augment import wordnet_synonyms
+from .balance import BalancedOneClass
 from .classifier import Classifier
 from .dataset import Dataset
 from .loop import Posts, train
 from .method import Method
 from .readers import Reader, TokenReader, TrunkReader
-from .start import logistic_head
+from .start import Prototypes, logistic_head, name_as_text
 
 
 @dataclass(frozen=True)
@@ -59,14 +60,13 @@ def run_few_shot(data: Dataset, reader: Reader, method: Method, shots: int, seed
 
     torch.manual_seed(seed)
     start, model = reader.classifier(0), reader.classifier(method.dropout)
+    start.top.heads, model.top.heads = _heads(
+        start, reader, method, data, Posts(texts, targets, unlabelled)
+    )
     task, draw_weights = OneClass(method), None
-    if method.head_start == "random":
-        start.top.heads = nn.Linear(start.top.shape.width, len(data.classes))
-    else:
-        known = start.embeddings(reader.plain(texts))
-        pool = start.embeddings(reader.plain(unlabelled or texts))
-        start.top.heads = logistic_head(known, targets, pool.mean(0))
-    model.top.heads = deepcopy(start.top.heads)
+    if method.balance and unlabelled:
+        task = BalancedOneClass(method, model.predict(reader.plain(unlabelled)).argmax(1))
+        draw_weights = task.draw_weights
 
     def dev_accuracy(model: Classifier) -> float:
         return score(model, reader, data, data.dev).accuracy
@@ -74,6 +74,27 @@ def run_few_shot(data: Dataset, reader: Reader, method: Method, shots: int, seed
     posts = Posts(texts, targets, unlabelled, draw_weights)
     outcome = train(model, task, posts, reader, method, seed, dev_accuracy if data.dev else None)
     return Run(outcome.model, start, outcome.steps, outcome.accepted / max(outcome.guessed, 1))
+
+
+def _heads(
+    encoder: Classifier, reader: Reader, method: Method, data: Dataset, posts: Posts
+) -> tuple[nn.Linear, nn.Linear]:
+    """The head that the labels alone give, and the one that training starts from."""
+
+    def embed(texts: Sequence[str]) -> Tensor:
+        return encoder.embeddings(reader.plain(texts))
+
+    if method.head_start == "random":
+        head = nn.Linear(encoder.top.shape.width, len(data.classes))
+        return head, deepcopy(head)
+    labelled = embed(posts.labelled)
+    if method.head_start == "logistic":
+        head = logistic_head(labelled, posts.targets)
+        return head, deepcopy(head)
+    pool = embed([*posts.labelled, *posts.unlabelled])
+    names = embed([name_as_text(name) for name in data.classes]) if method.class_names else None
+    prototypes = Prototypes.from_labels(labelled, posts.targets, pool, names)
+    return prototypes.head(), prototypes.refined(pool, method.prototype_rounds).head()
 
 
 def score(model: Classifier, reader: Reader, data: Dataset, examples: Sequence[Example]) -> Scores:

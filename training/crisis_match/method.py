@@ -21,7 +21,8 @@ class Method(Section, frozen=True, kw_only=True):
     max_tokens: Annotated[int, Meta(ge=8, le=512)] = 64
     dropout: Share = 0.0
     head_start: Literal["random", "logistic", "prototypes"] = "logistic"
-    class_names: bool = False
+    class_names: bool = False  # as extra examples for the prototypes
+    prototype_rounds: Annotated[int, Meta(ge=0)] = 0  # of moving them towards unlabelled posts
 
     # Algorithm 1.
     batch_size: Count = 16
@@ -34,14 +35,14 @@ class Method(Section, frozen=True, kw_only=True):
     ramp_steps: Count = 20
 
     # Against a few large classes taking over the pseudo-labels.
-    balance_classes: bool = False
+    balance: Annotated[float, Meta(ge=0, le=1)] = 0.0  # 1 draws equally from every guessed class
     average_decay: Share = 0.0  # of an averaged model that guesses, and is the result
 
     # The schedule.
-    steps: Annotated[int, Meta(ge=0)] = 100
+    steps: Annotated[int, Meta(ge=0)] = 60
     rate: Rate = 1e-4
     head_rate: Rate = 1e-3
-    dev_every: Count | None = 25  # keep the best on dev; None uses no dev labels
+    dev_every: Count | None = 20  # keep the best on dev; None uses no dev labels
     patience: Count = 10
     unlabelled_posts: Count = 2000
     pool_views: Count = 3

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from ...models.bundle import TOP_WEIGHTS
 from ...models.scorer import Scorer
-from ...models.tokens import Windows, equal_length_batches
+from ...models.tokens import Windows, cut, equal_length_batches
 from ...schemas.progress import with_progress
 from ..network import Layer, Top
 from ..pretrained import Pretrained
@@ -76,7 +76,7 @@ class TrunkReader:
 
     def plain(self, texts: Sequence[str]) -> list[Tensor]:
         if new := [text for text in dict.fromkeys(texts) if text not in self._activations]:
-            windows = [self._cut(self._scorer.windows.first(text)) for text in new]
+            windows = [cut(self._scorer.windows.first(text), self._max_tokens) for text in new]
             for batch in with_progress(list(equal_length_batches(windows, 768)), "Reading posts"):
                 hidden = self._scorer.runtime.hidden([windows[index] for index in batch])
                 rows = torch.from_numpy(hidden).half()
@@ -94,6 +94,3 @@ class TrunkReader:
 
     def views(self, text: str, count: int, generator: random.Random) -> list[Tensor]:
         return self.plain(generator.sample(self._views[text], count))
-
-    def _cut(self, tokens: list[int]) -> list[int]:
-        return tokens[: min(self._max_tokens, len(tokens)) - 1] + tokens[-1:]
