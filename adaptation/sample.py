@@ -7,13 +7,14 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..schemas.errors import TriageError
+from ..schemas.database import open_database
+from ..schemas.deleted import is_account
 from ..schemas.records import Post, ScoredPost
 from .evidence import digest
 
 FORMAT_VERSION = 1
 _HALF_LIFE_SECONDS = 3 * 3600
-_SCHEMA = f"""
+_SCHEMA = """
     PRAGMA secure_delete = ON;
     CREATE TABLE IF NOT EXISTS posts (
         event TEXT, key TEXT, digest TEXT, text TEXT, scored_at REAL, rank REAL,
@@ -22,7 +23,6 @@ _SCHEMA = f"""
     CREATE INDEX IF NOT EXISTS by_rank ON posts (event, rank);
     CREATE INDEX IF NOT EXISTS by_time ON posts (scored_at, event);
     CREATE TABLE IF NOT EXISTS positions (name TEXT PRIMARY KEY, next_offset INTEGER);
-    PRAGMA user_version = {FORMAT_VERSION};
 """
 _TRIM = """
     DELETE FROM posts WHERE event = ?1 AND rank <= (
@@ -40,15 +40,7 @@ class Sample:
     def __init__(self, path: Path, size: int) -> None:
         self._size = size
         self._lock = threading.Lock()
-        self._db = sqlite3.connect(path, check_same_thread=False)
-        try:
-            if self._db.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
-                raise TriageError(f"{path} was written by a later release; upgrade crisis-triage")
-            self._db.executescript(_SCHEMA)
-        except sqlite3.DatabaseError as error:
-            raise TriageError(
-                f"{path}: {error}; delete it to have it rebuilt from Kafka"
-            ) from error
+        self._db = open_database(path, FORMAT_VERSION, _SCHEMA)
 
     def add(self, posts: Collection[ScoredPost], positions: Mapping[str, int]) -> None:
         """`positions` says how far each partition has been read, and is saved with the posts."""
@@ -86,7 +78,9 @@ class Sample:
 
     def delete(self, keys: Iterable[str]) -> None:
         with self._transaction() as db:
-            db.executemany("DELETE FROM posts WHERE key = ?", ([key] for key in keys))
+            for key in keys:
+                covered = "key > ?1 || '/' AND key < ?1 || '0'" if is_account(key) else "key = ?1"
+                db.execute(f"DELETE FROM posts WHERE {covered}", [key])
 
     def expire(self, before: float) -> None:
         with self._transaction() as db:

@@ -2,23 +2,34 @@
 
 from ..broker.publisher import Outgoing
 from ..feeds.errors import Rejected
-from ..feeds.payloads import MAX_PAYLOAD_BYTES
+from ..feeds.parsing import MAX_PAYLOAD_BYTES
 from .incoming import Incoming
 
 _MAX_FIELD_BYTES = 4096
 
 
 def dead_letter(topic: str, message: Incoming, error: Rejected) -> Outgoing:
+    origin = f"{message.topic}:{message.partition}:{message.offset}"
+    return letter(topic, message.key, message.value, error, origin, message.headers.get("event"))
+
+
+def letter(
+    topic: str,
+    key: bytes | None,
+    value: bytes | None,
+    error: Rejected,
+    origin: str,
+    event: bytes | None = None,
+) -> Outgoing:
     """The original bytes, cut only where Kafka would refuse the letter and halt the agent."""
     headers = {
         "reason": error.reason.encode(),
         "detail": str(error).encode(errors="replace")[:_MAX_FIELD_BYTES],
-        "origin": f"{message.topic}:{message.partition}:{message.offset}".encode(),
+        "origin": origin.encode(),
     }
-    if event := message.headers.get("event"):
+    if event:
         headers["event"] = event[:_MAX_FIELD_BYTES]
-    key = message.key and message.key[:_MAX_FIELD_BYTES]
-    value = message.value and message.value[: 2 * MAX_PAYLOAD_BYTES]
-    if (key, value) != (message.key, message.value):
+    kept = (key and key[:_MAX_FIELD_BYTES], value and value[: 2 * MAX_PAYLOAD_BYTES])
+    if kept != (key, value):
         headers["truncated"] = b"true"
-    return Outgoing(topic, key, value, tuple(headers.items()))
+    return Outgoing(topic, *kept, tuple(headers.items()))

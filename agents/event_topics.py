@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 
 from ..broker.admin import Admin
 from ..schemas.ontology import LEVELS
@@ -13,7 +13,9 @@ _SECONDS_BETWEEN_WARNINGS = 60
 
 
 class EventTopics:
-    """The cluster's topics are the register of events, so workers share one limit."""
+    """The cluster's topics are the register of events, so workers share one limit.
+
+    It guards against junk names in posts, so events that a person defined or closed don't count."""
 
     def __init__(self, admin: Admin, topics: Topics, limit: int) -> None:
         self._admin = admin
@@ -22,17 +24,19 @@ class EventTopics:
         self._ready: set[str] = set()
         self._warned_at = -float("inf")
 
-    def admit(self, events: Iterable[str]) -> set[str]:
+    def admit(self, events: Iterable[str], defined: Set[str]) -> set[str]:
         """Those of `events` that have topics now. `unassigned` is ready for the others."""
         wanted = dict.fromkeys(events)
         if new := [event for event in wanted if event not in self._ready]:
-            self._create(new)
+            self._create(new, defined)
         return self._ready & wanted.keys()
 
-    def _create(self, events: list[str]) -> None:
+    def _create(self, events: list[str], defined: Set[str]) -> None:
         existing = {self._topics.event_of(name) for name in self._admin.partition_counts()}
-        room = max(0, self._limit - len(existing - {None, UNASSIGNED}))
-        refused = [event for event in events if event not in {*existing, UNASSIGNED}][room:]
+        room = max(0, self._limit - len(existing - defined - {None, UNASSIGNED}))
+        refused = [event for event in events if event not in {*existing, *defined, UNASSIGNED}][
+            room:
+        ]
         admitted = {UNASSIGNED if event in refused else event for event in events}
         self._admin.ensure(self._topics.priority(e, level) for e in admitted for level in LEVELS)
         self._ready |= admitted

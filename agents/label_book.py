@@ -4,7 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from ..feeds.labels import read_complete_label
-from ..feeds.payloads import parse_json
+from ..feeds.parsing import parse_json
+from ..schemas.deleted import account_of, is_account
 from ..schemas.records import LabelledPost
 from .incoming import Incoming
 
@@ -41,6 +42,10 @@ class LabelBook:
             return None
         self.changed_at[event] = now
         return self._by_event[event].pop(key)
+
+    def remove_deleted(self, key: str, now: float) -> list[Entry]:
+        keys = [k for k in self._event_of if account_of(k) == key] if is_account(key) else [key]
+        return [entry for covered in keys if (entry := self.remove(covered, now))]
 
     def labels(self, event: str) -> list[LabelledPost]:
         """Oldest first."""

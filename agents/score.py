@@ -11,21 +11,26 @@ from msgspec.structs import replace
 
 from ..adaptation.store import ModelStore
 from ..broker.admin import Admin
+from ..broker.control import record_message
+from ..broker.deletions import Deletions
 from ..broker.publisher import Outgoing, Publisher
 from ..broker.tables import promotions_table
-from ..feeds.errors import Reason, Rejected
-from ..feeds.payloads import decode
+from ..feeds.errors import Reason
+from ..feeds.intake import Intake
+from ..feeds.items import Kind
 from ..models.scorer import Scorer, to_records
 from ..schemas.ontology import IRRELEVANT, LEVELS
 from ..schemas.records import Post, ScoredPost
 from ..schemas.settings import Settings
-from ..schemas.topics import UNASSIGNED, event_slug
+from ..schemas.topics import UNASSIGNED
 from . import metrics, score_metrics
+from .arrivals import Arrivals
 from .dead_letters import dead_letter
 from .event_topics import EventTopics
 from .hot_swap import LiveModels
 from .identity import claim_slot
 from .incoming import Incoming
+from .live_rules import LiveRules
 from .loop import Agent, run_agent
 
 log = logging.getLogger(__name__)
@@ -39,59 +44,60 @@ def run(settings: Settings) -> NoReturn:
     score_metrics.MODEL.labels("*", scorer.default.id).set(1)
     for reason in Reason:
         metrics.DEAD_LETTERS.labels(reason)
-    events = EventTopics(admin, topics, settings.max_events)
-    models = LiveModels(scorer, ModelStore(settings.store_url), promotions_table(settings))
-    models.refresh()
-    handler = ScoreHandler(settings, scorer, models, events, Publisher.from_settings(settings))
+    for kind in Kind:
+        score_metrics.NOTICES.labels(kind)
+    agent = ScoreAgent(settings, scorer, admin)
     with claim_slot(settings.data_dir, "score") as slot:
-        run_agent(settings, Agent("score", slot, settings.raw_topics, handler, tick=models.refresh))
+        run_agent(
+            settings, Agent("score", slot, settings.raw_topics, agent.handle, tick=agent.tick)
+        )
 
 
-class ScoreHandler:
-    def __init__(
-        self,
-        settings: Settings,
-        scorer: Scorer,
-        models: LiveModels,
-        events: EventTopics,
-        publisher: Publisher,
-    ) -> None:
+class ScoreAgent:
+    def __init__(self, settings: Settings, scorer: Scorer, admin: Admin) -> None:
         self._topic_events = settings.raw_topics
         self._topics = settings.topics
         self._scorer = scorer
-        self._models = models
-        self._events = events
-        self._publisher = publisher
+        self._publisher = Publisher.from_settings(settings)
+        self._events = EventTopics(admin, settings.topics, settings.max_events)
+        self._rules = LiveRules(settings)
+        self._deletions = Deletions(settings)
+        self._deletions.refresh(to_end=True)
+        self._intake = Intake(self._deletions)
+        self._models = LiveModels(
+            scorer, ModelStore(settings.store_url), promotions_table(settings)
+        )
+        self._models.refresh()
 
-    def __call__(self, batch: list[Incoming]) -> None:
+    def tick(self) -> None:
+        self._rules.refresh()
+        self._deletions.refresh()
+        self._models.refresh()
+
+    def handle(self, batch: list[Incoming]) -> None:
         with score_metrics.STAGE_SECONDS.labels("decode").time():
-            posts, rejects = self._decode(batch)
+            arrivals = Arrivals.from_batch(batch, self._topic_events, self._rules.matcher)
+            posts, dropped = self._intake.admit(arrivals.posts, arrivals.deletions)
+            arrivals.notices += dropped
         with score_metrics.STAGE_SECONDS.labels("route").time():
             posts = self._within_event_limit(posts)
         with score_metrics.STAGE_SECONDS.labels("infer").time():
             records = self._score(posts)
         with score_metrics.STAGE_SECONDS.labels("publish").time():
-            outputs = [message for record in records for message in self._outputs(record)]
-            letters = [dead_letter(self._topics.dead_letter, *reject) for reject in rejects]
-            self._publisher.publish(outputs + letters)
-        _count(batch, records, [error for _, error in rejects])
-
-    def _decode(self, batch: list[Incoming]) -> tuple[list[Post], list[tuple[Incoming, Rejected]]]:
-        posts, rejects = [], []
-        for message in batch:
-            try:
-                posts += [self._with_event(post, message) for post in decode(message.value)]
-            except Rejected as error:
-                rejects.append((message, error))
-        return posts, rejects
-
-    def _with_event(self, post: Post, message: Incoming) -> Post:
-        header = (message.headers.get("event") or b"").decode(errors="replace")
-        names = (header, post.event, self._topic_events[message.topic])
-        return replace(post, event=event_slug(next((n for n in names if n and n.strip()), "")))
+            self._publisher.publish(
+                [
+                    *(message for record in records for message in self._outputs(record)),
+                    *(record_message(self._topics.deletions, d.key, d) for d in arrivals.deletions),
+                    *(
+                        dead_letter(self._topics.dead_letter, *reject)
+                        for reject in arrivals.rejects
+                    ),
+                ]
+            )
+        _count(batch, records, arrivals)
 
     def _within_event_limit(self, posts: list[Post]) -> list[Post]:
-        admitted = self._events.admit(post.event or UNASSIGNED for post in posts)
+        admitted = self._events.admit((p.event or UNASSIGNED for p in posts), self._rules.defined)
         score_metrics.OVER_EVENT_LIMIT.inc(sum(post.event not in admitted for post in posts))
         return [p if p.event in admitted else replace(p, event=UNASSIGNED) for p in posts]
 
@@ -115,12 +121,15 @@ class ScoreHandler:
         )
 
 
-def _count(batch: list[Incoming], records: list[ScoredPost], errors: list[Rejected]) -> None:
+def _count(batch: list[Incoming], records: list[ScoredPost], arrivals: Arrivals) -> None:
     counts = Counter((record.event, record.level) for record in records)
     for event in {event for event, _ in counts}:
         for level in LEVELS:  # zeros too, so that `increase()` sees an event's first Critical post
             score_metrics.POSTS.labels(event, level).inc(counts[event, level])
-    for error in errors:
+    score_metrics.DELETIONS.inc(len(arrivals.deletions))
+    for notice in arrivals.notices:
+        score_metrics.NOTICES.labels(notice.kind).inc()
+    for _, error in arrivals.rejects:
         metrics.DEAD_LETTERS.labels(error.reason).inc()
     now = time.time()
     for message in batch:

@@ -13,6 +13,8 @@ IRRELEVANT_RULE = Counter(
 OVER_EVENT_LIMIT = Counter(
     "triage_over_event_limit_total", "Posts sent to `unassigned` because of the limit on events"
 )
+NOTICES = Counter("triage_notices_total", "Heartbeats, likes and the like; no action", ["kind"])
+DELETIONS = Counter("triage_deletions_total", "Deletions passed on")
 STAGE_SECONDS = Histogram(
     "triage_stage_seconds", "Time that a batch spent in a stage", ["stage"], buckets=SECONDS
 )

@@ -153,7 +153,7 @@ class TrainAgent:
         """A deleted post leaves the sample, and its label, which holds its text, leaves Kafka."""
         if keys:
             self._sample.delete(keys)
-            entries = filter(None, (self._book.remove(key, time.time()) for key in keys))
+            entries = [e for key in keys for e in self._book.remove_deleted(key, time.time())]
             topic = self._settings.topics.labels
             self._publisher.publish([Outgoing(topic, e.message_key, None) for e in entries])
 

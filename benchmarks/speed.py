@@ -34,7 +34,8 @@ BASELINE_POSTS = 192
 
 
 def distinct_posts(path: Path) -> list[Post]:
-    posts = list({prepare(post.text): post for post in read_file(path, read_payload)}.values())
+    items = read_file(path, read_payload)
+    posts = list({prepare(p.text): p for p in items if isinstance(p, Post)}.values())
     random.Random(0).shuffle(posts)
     return posts
 

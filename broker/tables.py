@@ -1,5 +1,6 @@
-"""The three tables of learning during an event."""
+"""The control topics that are tables of records."""
 
+from ..schemas.events import EventRule
 from ..schemas.learning import EventDecisions, EventModels, EventSuggestions
 from ..schemas.settings import Settings
 from .control import ControlTable
@@ -17,3 +18,7 @@ def decisions_table(settings: Settings) -> ControlTable[EventDecisions]:
 
 def suggestions_table(settings: Settings) -> ControlTable[EventSuggestions]:
     return ControlTable(settings, settings.topics.suggestions, EventSuggestions)
+
+
+def events_table(settings: Settings) -> ControlTable[EventRule]:
+    return ControlTable(settings, settings.topics.events, EventRule)

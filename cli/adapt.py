@@ -8,13 +8,14 @@ from typing import Annotated
 
 import typer
 
-from ..feeds.files import read_file
+from ..feeds.labels import read_complete_label
 from ..feeds.payloads import read_payload
 from ..schemas.errors import TriageError
+from ..schemas.records import Post
 from ..schemas.settings import Settings
 from ..schemas.topics import UNASSIGNED, event_slug
-from .common import BadRows, ModelOption
-from .label import label_reader
+from .common import ModelOption
+from .reading import ColumnOption, EncodingOption, reading
 from .terminal import print_json, say
 
 
@@ -26,6 +27,8 @@ def adapt(
     ] = None,
     event: Annotated[str | None, typer.Option(help="Treat every label as this event's.")] = None,
     model: ModelOption = None,
+    column: ColumnOption = None,
+    encoding: EncodingOption = "utf-8",
 ) -> None:
     """Update a model for one event from files, as the training agent would."""
     from ..adaptation.child import HOW_TO_TRAIN, can_train, train_in_child
@@ -35,16 +38,21 @@ def adapt(
     from ..models.scorer import Scorer
     from ..models.update import BASE_COPY, Update
 
-    settings, bad_rows = Settings(), BadRows()
-    with new_folder(out) as staging, tempfile.TemporaryDirectory() as scratch:
-        rows = {
-            row.key: row for row in read_file(labels, label_reader(event, UNASSIGNED), bad_rows)
-        }
+    settings = Settings()
+    with (
+        reading(column, encoding) as reader,
+        new_folder(out) as staging,
+        tempfile.TemporaryDirectory() as scratch,
+    ):
+        labelled = reader.read(labels, lambda row: read_complete_label(row, event, UNASSIGNED))
+        rows = {row.key: row for row in labelled}
         events = sorted({row.event for row in rows.values()}) or [event_slug(event or "")]
         if len(events) > 1:
             raise TriageError(f"the labels are of {len(events)} events; --event treats them as one")
-        posts = read_file(unlabelled, read_payload, bad_rows) if unlabelled else ()
-        latest = deque((post.text for post in posts), maxlen=10 * settings.sample_size)
+        posts = reader.read(unlabelled, read_payload) if unlabelled else ()
+        latest = deque(
+            (p.text for p in posts if isinstance(p, Post)), maxlen=10 * settings.sample_size
+        )
         evidence = Evidence.from_files(list(rows.values()), latest, settings.sample_size)
 
         scorer = Scorer.from_folder(model, settings.threads)
@@ -87,8 +95,4 @@ def adapt(
         )
         if base.folder != DEFAULT_BUNDLE:
             shutil.copytree(base.folder, staging / BASE_COPY)
-    say(
-        f"Wrote {out}"
-        + ("" if update is not scorer.update else ", which scores as its parent does")
-    )
-    bad_rows.fail_if_any()
+        say(f"{out} scores as its parent does" if update is scorer.update else f"Writing {out}")

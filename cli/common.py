@@ -10,7 +10,7 @@ from typing import Annotated, TypeVar
 import typer
 
 from ..schemas.errors import TriageError
-from .terminal import say
+from ..schemas.topics import event_slug
 
 T = TypeVar("T")
 
@@ -24,22 +24,8 @@ PortOption = Annotated[
     int | None,
     typer.Option(min=1, max=65535, help="Kafka's port. That of TRIAGE_BROKERS by default: 9092."),
 ]
+EventArgument = Annotated[str, typer.Argument(callback=event_slug, help="The event's name.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
-
-
-class BadRows:
-    """Reports each bad row as it is found, and lets the rest go through."""
-
-    def __init__(self) -> None:
-        self.count = 0
-
-    def __call__(self, problem: str) -> None:
-        self.count += 1
-        say(f"skipped {problem}")
-
-    def fail_if_any(self) -> None:
-        if self.count:
-            raise TriageError(f"{self.count:,} bad row(s) skipped; all other rows went through")
 
 
 def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:

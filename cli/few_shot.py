@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from ..feeds.files import read_file
 from ..feeds.labels import read_example
-from .common import BadRows, JsonOption, ModelOption, needs_extra
+from .common import JsonOption, ModelOption, needs_extra
+from .reading import ColumnOption, EncodingOption, reading
 from .terminal import print_json
 
 
@@ -22,6 +22,8 @@ def few_shot(
     steps: Annotated[int | None, typer.Option(min=0, help="Instead of the method's.")] = None,
     model: ModelOption = None,
     as_json: JsonOption = False,
+    column: ColumnOption = None,
+    encoding: EncodingOption = "utf-8",
 ) -> None:
     """Learn a file's classes from a few labels and many unlabelled posts, and test the result."""
     with needs_extra("train"):
@@ -29,20 +31,23 @@ def few_shot(
         from ..training.crisis_match.experiment import make_reader, run_few_shot, score
         from ..training.crisis_match.method import load_method
 
-    bad_rows = BadRows()
     settings = load_method(method) if steps is None else load_method(method, steps=steps)
-    dataset = Dataset.from_examples(list(read_file(data, read_example, bad_rows)), shots)
-    reader = make_reader(settings, model)
-    run = run_few_shot(dataset, reader, settings, shots, seed)
-    end, start = (score(m, reader, dataset, dataset.test) for m in (run.model, run.start))
-    if as_json:
-        set_up = {"method": method, "shots": shots, "seed": seed, "classes": dataset.classes}
-        details = {"steps": run.steps, "accepted_share": run.accepted_share, "start": asdict(start)}
-        print_json(asdict(end) | set_up | {"test_posts": len(dataset.test)} | details)
-    else:
-        print(
-            f"{len(dataset.classes)} classes, {shots} labels each, {len(dataset.test):,} test posts"
-        )
-        for name, scores in (("Labels-only start", start), ("After training", end)):
-            print(f"{name:18} accuracy {scores.accuracy:.1f}, macro-F1 {scores.macro_f1:.1f}")
-    bad_rows.fail_if_any()
+    with reading(column, encoding) as files:
+        dataset = Dataset.from_examples(list(files.read(data, read_example)), shots)
+        reader = make_reader(settings, model)
+        run = run_few_shot(dataset, reader, settings, shots, seed)
+        end, start = (score(m, reader, dataset, dataset.test) for m in (run.model, run.start))
+        if as_json:
+            set_up = {"method": method, "shots": shots, "seed": seed, "classes": dataset.classes}
+            details = {
+                "steps": run.steps,
+                "accepted_share": run.accepted_share,
+                "start": asdict(start),
+            }
+            print_json(asdict(end) | set_up | {"test_posts": len(dataset.test)} | details)
+        else:
+            print(
+                f"{len(dataset.classes)} classes, {shots} shots, {len(dataset.test):,} test posts"
+            )
+            for name, scores in (("Labels-only start", start), ("After training", end)):
+                print(f"{name:18} accuracy {scores.accuracy:.1f}, macro-F1 {scores.macro_f1:.1f}")

@@ -1,5 +1,6 @@
 """The `crisis-triage` command."""
 
+import io
 import logging
 import os
 import sys
@@ -12,8 +13,11 @@ from ..schemas.errors import TriageError
 from . import (
     adapt,
     broker,
+    connect,
+    dead_letters,
     demo,
     evaluate,
+    events,
     few_shot,
     label,
     models,
@@ -46,6 +50,9 @@ for command in (
     few_shot.few_shot,
 ):
     app.command()(command)
+app.add_typer(connect.app, name="connect")
+app.add_typer(events.app, name="events")
+app.add_typer(dead_letters.app, name="dead-letters")
 app.add_typer(models.app, name="models")
 
 
@@ -55,6 +62,8 @@ def main() -> None:
     # It logs every failed attempt to connect; what we need of that arrives as an error.
     logging.getLogger("librdkafka").setLevel(logging.CRITICAL)
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a terminal may lack a post's script
     interrupt_on_stop_signals()
     try:
         app()

@@ -12,8 +12,7 @@ from ..schemas.errors import TriageError
 from ..schemas.learning import EventModels
 from ..schemas.settings import Settings
 from ..schemas.topics import event_slug
-from .common import JsonOption
-from .label import EventArgument
+from .common import EventArgument, JsonOption
 from .terminal import print_json, printable, say
 
 app = typer.Typer(help="Each event's models: history and rollback.", no_args_is_help=True)

@@ -1,7 +1,6 @@
 """`crisis-triage produce`"""
 
-import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -10,12 +9,12 @@ import typer
 
 from ..broker.admin import Admin
 from ..broker.publisher import Outgoing, Publisher
-from ..feeds.files import read_file
 from ..feeds.payloads import read_payload
+from ..feeds.replay import at_rate, in_time_order, when_due
 from ..schemas.progress import with_progress
-from ..schemas.records import Post
+from ..schemas.records import Deletion, Post
 from ..schemas.settings import Settings
-from .common import BadRows
+from .reading import ColumnOption, EncodingOption, reading
 from .terminal import say
 
 
@@ -23,27 +22,29 @@ def produce(
     files: Annotated[list[Path], typer.Argument(help="Files of posts; - is standard input.")],
     event: Annotated[str | None, typer.Option(help="The event of every post.")] = None,
     rate: Annotated[float | None, typer.Option(min=0.001, help="Posts a second.")] = None,
+    speed: Annotated[
+        float | None, typer.Option(min=0.001, help="Replay in time order; 60 is an hour a minute.")
+    ] = None,
+    column: ColumnOption = None,
+    encoding: EncodingOption = "utf-8",
 ) -> None:
-    """Send the posts in files to the raw topic."""
-    settings, bad_rows = Settings(), BadRows()
-    posts = (post for path in files for post in read_file(path, read_payload, bad_rows))
-    sent = send(settings, with_progress(at_rate(posts, rate), "Producing"), event)
-    say(f"Kafka confirmed {sent:,} posts on {settings.raw_topic}")
-    bad_rows.fail_if_any()
+    """Send the posts and deletions in files to the raw topic."""
+    if rate and speed:
+        raise typer.BadParameter("give --rate or --speed, not both")
+    settings = Settings()
+    with reading(column, encoding) as reader:
+        items = (item for path in files for item in reader.read(path, read_payload))
+        if schedule := (speed and in_time_order(items, speed)) or (rate and at_rate(items, rate)):
+            items = when_due(schedule)
+        sent = send(settings, with_progress(items, "Producing"), event)
+        say(f"Kafka confirmed {sent:,} messages on {settings.raw_topic}")
 
 
-def send(settings: Settings, posts: Iterable[Post], event: str | None = None) -> int:
+def send(settings: Settings, items: Iterable[Post | Deletion], event: str | None = None) -> int:
+    """Keyed by identity, so that a post, its edits and its deletion reach one worker."""
     Admin(settings).ensure([settings.raw_topic])
     headers = (("event", event.encode(errors="replace")),) if event else ()
     return Publisher.from_settings(settings).publish(
-        Outgoing(settings.raw_topic, post.key.encode(), msgspec.json.encode(post), headers)
-        for post in posts
+        Outgoing(settings.raw_topic, item.key.encode(), msgspec.json.encode(item), headers)
+        for item in items
     )
-
-
-def at_rate(posts: Iterable[Post], rate: float | None) -> Iterator[Post]:
-    start = time.monotonic()
-    for index, post in enumerate(posts):
-        if rate:
-            time.sleep(max(0, start + index / rate - time.monotonic()))
-        yield post

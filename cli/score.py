@@ -9,12 +9,15 @@ import typer
 from msgspec.structs import replace
 
 from ..evaluation.run_file import RunLine
-from ..feeds.files import read_file
+from ..feeds.intake import Intake
 from ..feeds.payloads import read_payload
+from ..schemas.deleted import DeletedKeys
 from ..schemas.progress import with_progress
+from ..schemas.records import Deletion, Post
 from ..schemas.settings import Settings
 from ..schemas.topics import event_slug
-from .common import BadRows, ModelOption, chunks
+from .common import ModelOption, chunks
+from .reading import ColumnOption, EncodingOption, reading
 from .terminal import print_json
 
 
@@ -27,18 +30,26 @@ def score(
     file: Annotated[Path, typer.Argument(help="A file of posts; - is standard input.")],
     model: ModelOption = None,
     format: Annotated[Format, typer.Option(help="Or a TREC-IS run's lines.")] = Format.RECORDS,
+    column: ColumnOption = None,
+    encoding: EncodingOption = "utf-8",
 ) -> None:
     """Score a file without Kafka, and print JSON lines."""
     from ..models.scorer import Scorer
 
-    settings, bad_rows = Settings(), BadRows()
-    scorer = Scorer.from_folder(model, settings.threads)
-    posts = with_progress(read_file(file, read_payload, bad_rows), "Scoring")
-    for chunk in chunks(posts, settings.batch_size):
-        routed = [replace(post, event=event_slug(post.event or "")) for post in chunk]
-        for post, record in zip(chunk, scorer.score(routed, datetime.now(UTC)), strict=True):
-            as_run = format == Format.TRECIS
-            print_json(
-                RunLine.from_scored(record, post.event or record.event) if as_run else record
+    settings, intake = Settings(), Intake(DeletedKeys())
+    with reading(column, encoding) as reader:
+        scorer = Scorer.from_folder(model, settings.threads)
+        items = with_progress(reader.read(file, read_payload), "Scoring")
+        for chunk in chunks(items, settings.batch_size):
+            posts, notices = intake.admit(
+                [item for item in chunk if isinstance(item, Post)],
+                [item for item in chunk if isinstance(item, Deletion)],
             )
-    bad_rows.fail_if_any()
+            for notice in notices:
+                reader.listener.notice(str(file), notice)
+            routed = [replace(post, event=event_slug(post.event or "")) for post in posts]
+            for post, record in zip(posts, scorer.score(routed, datetime.now(UTC)), strict=True):
+                topic = post.event or record.event
+                print_json(
+                    RunLine.from_scored(record, topic) if format == Format.TRECIS else record
+                )

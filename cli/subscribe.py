@@ -8,6 +8,7 @@ from typing import Annotated
 import msgspec
 import typer
 
+from ..broker.deletions import Deletions
 from ..broker.follower import Follower
 from ..schemas.ontology import Level
 from ..schemas.records import ScoredPost
@@ -30,10 +31,14 @@ def subscribe(
     pattern = settings.topics.priority_pattern(slug, min_level)
     show = print_json if as_json else print_post
     with suppress(KeyboardInterrupt), Follower(settings, pattern, from_beginning) as follower:
+        deletions = Deletions(settings)
+        deletions.refresh(to_end=True)
         say(f"Following {slug or 'every event'} at {min_level} and above. Ctrl-C stops.")
         while True:
+            deletions.refresh()
             for post in next_posts(follower):
-                show(post)
+                if post.key not in deletions:
+                    show(post)
             sys.stdout.flush()
 
 

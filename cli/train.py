@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from ..feeds.files import read_file
 from ..feeds.labels import read_label
 from .common import needs_extra
+from .reading import ColumnOption, EncodingOption, reading
 from .terminal import print_json, say
 
 
@@ -22,6 +22,8 @@ def train(
     work: Annotated[
         Path | None, typer.Option(help="Where checkpoints are kept. OUT.work by default.")
     ] = None,
+    column: ColumnOption = None,
+    encoding: EncodingOption = "utf-8",
 ) -> None:
     """Train, calibrate and export a bundle. After an interruption, the same command resumes."""
     with needs_extra("train"):
@@ -30,12 +32,15 @@ def train(
         from ..training.pipeline import train_bundle
         from ..training.recipe import load_recipe
 
-    parts = {
-        Part.TRAIN: list(read_file(train, read_label)),
-        Part.DEV: list(read_file(dev, read_label)),
-    }
-    if crisislex:
-        parts[Part.EXTRA] = read_crisislex(crisislex)
-    bundle = train_bundle(load_recipe(recipe), parts, out, work or Path(f"{out.resolve()}.work"))
-    say(f"Wrote {bundle.id} to {out}")
-    print_json({"model": bundle.id, **bundle.manifest.metrics})
+    with reading(column, encoding) as reader:
+        parts = {
+            Part.TRAIN: list(reader.read(train, read_label)),
+            Part.DEV: list(reader.read(dev, read_label)),
+        }
+        if crisislex:
+            parts[Part.EXTRA] = read_crisislex(crisislex)
+        bundle = train_bundle(
+            load_recipe(recipe), parts, out, work or Path(f"{out.resolve()}.work")
+        )
+        say(f"Wrote {bundle.id} to {out}")
+        print_json({"model": bundle.id, **bundle.manifest.metrics})

@@ -1,18 +1,20 @@
 """Labelled rows."""
 
+import re
 from typing import Any, Literal
 
 from msgspec.structs import replace
 
 from ..schemas.ontology import LEVELS, TYPES, Level
-from ..schemas.records import Example, LabelledPost
+from ..schemas.records import Example, LabelledPost, Post
 from ..schemas.text import well_formed
 from ..schemas.topics import UNASSIGNED, event_slug
+from .columns import flat_row, plain_name, read_flat
 from .errors import Reason, Rejected
-from .fields import dig
-from .payloads import read_plain
 
 _MAX_NAME_CHARACTERS = 200
+# The track also writes names with their group, as in Request-SearchAndRescue.
+_GROUP = re.compile(r"^\s*(CallToAction|Other|Report|Request)-")
 _NAMES_IN_2018 = {
     "PastNews": "ContextualInformation",
     "ContinuingNews": "News",
@@ -31,20 +33,30 @@ _TYPE_BY_NAME = {name.lower(): name for name in TYPES} | {
 }
 
 
-def read_label(row: Any, *, ignore_unknown_types: bool = False) -> list[LabelledPost]:
+def read_label(
+    row: Any, *, default_event: str = UNASSIGNED, ignore_unknown_types: bool = False
+) -> list[LabelledPost]:
     if not isinstance(row, dict):
         raise Rejected(Reason.UNKNOWN_PAYLOAD, "expected an object with `id`, `text` and labels")
-    post = read_plain({"text": ""} | row)
+    fields = flat_row(row)
+    named = {name: fields.get(name) for name in ("id", "source", "event")}
+    post, *warnings = read_flat(named | {"text": fields.get("text") or ""})
+    if not isinstance(post, Post):
+        raise post if isinstance(post, Rejected) else Rejected(Reason.INVALID_POST, "not a post")
+    if warnings:
+        raise Rejected(
+            Reason.INVALID_POST, f"the id {fields['id']} was rounded; export ids as text"
+        )
     return [
         LabelledPost(
             id=post.id,
             source=post.source,
             text=post.text,
-            event=post.event or UNASSIGNED,
-            types=_types(row.get("types"), ignore_unknown_types),
-            priority=_level(row.get("priority")),
-            category=_optional_text(row.get("category")),
-            edition=_optional_text(row.get("edition")),
+            event=post.event or default_event,
+            types=_types(fields.get("types"), ignore_unknown_types),
+            priority=_level(fields.get("priority")),
+            category=_optional_text(fields.get("category")),
+            edition=_optional_text(fields.get("edition")),
         )
     ]
 
@@ -53,36 +65,37 @@ def read_complete_label(
     row: Any, event: str | None = None, default_event: str | None = None
 ) -> list[LabelledPost]:
     """A label that can be learned from: it has text, an event, and at least one judgement."""
-    [label] = read_label(row)
+    [label] = read_label(row, default_event=default_event or "")
     if not label.text.strip():
         raise Rejected(Reason.INVALID_POST, "a label needs the post's `text`")
     if (label.types, label.priority, label.category) == (None, None, None):
         raise Rejected(Reason.INVALID_POST, "a label needs `types`, `priority` or `category`")
-    if not (name := event or (label.event if row.get("event") else default_event)):
+    if not (name := event or label.event):
         raise Rejected(Reason.INVALID_POST, "a label needs an `event`; --event gives one to all")
     return [replace(label, event=event_slug(name))]
 
 
 def read_example(row: Any) -> list[Example]:
-    [post] = read_label({"text": dig(row, "text")})
-    labels = (_optional_text(row.get(name)) for name in ("label", "class_label", "category"))
-    split = _optional_text(row.get("split"))
-    if split and split.lower() not in _SPLITS:
+    fields = flat_row(row) if isinstance(row, dict) else {}
+    [post] = read_label({name: fields.get(name) for name in ("text", "category")})
+    split = (_optional_text(fields.get("split")) or "").lower()
+    if not post.text:
+        raise Rejected(Reason.INVALID_POST, "a row needs `text`")
+    if split and split not in _SPLITS:
         raise Rejected(Reason.INVALID_POST, f"split {split!r} is not train, dev or test")
-    return [
-        Example(post.text, next(filter(None, labels), None), _SPLITS.get((split or "").lower()))
-    ]
+    return [Example(post.text, post.category, _SPLITS.get(split))]
 
 
 def _types(names: Any, ignore_unknown: bool) -> list[str] | None:
     if names is None:
         return None
+    if isinstance(names, str):  # a table's cell
+        names = [name for name in re.split(r"[][,;|'\"\n]", names) if name.strip()]
     if not isinstance(names, list):
         raise Rejected(Reason.INVALID_POST, "`types` must be a list of names")
     types = []
     for name in names:
-        # The track also writes names with their group, as in Request-SearchAndRescue.
-        if known := _TYPE_BY_NAME.get(str(name).rpartition("-")[2].strip().lower()):
+        if known := _TYPE_BY_NAME.get(plain_name(_GROUP.sub("", str(name)))):
             types.append(known)
         elif not ignore_unknown:
             raise Rejected(Reason.INVALID_POST, f"{name!r} is not one of the 25 TREC-IS types")
@@ -98,4 +111,5 @@ def _level(name: Any) -> Level | None:
 
 
 def _optional_text(value: Any) -> str | None:
-    return None if value is None else well_formed(str(value)).strip()[:_MAX_NAME_CHARACTERS] or None
+    text = "" if value is None else well_formed(str(value)).strip()[:_MAX_NAME_CHARACTERS]
+    return None if text in ("", "Not labeled") else text  # as CrisisLex writes it

@@ -1,53 +1,52 @@
-"""A message's bytes into posts, whichever provider sent it."""
+"""A message's bytes into posts, deletions, notices and rejections, whichever provider sent it."""
 
-import json
 from typing import Any
 
-from ..schemas.records import Post
-from . import x
+from . import bluesky, mastodon, trecis, x
+from .columns import flat_row, read_flat
 from .errors import Reason, Rejected
-from .fields import Json, dig, make_post, point
+from .items import Item, Kind, Notice
+from .parsing import parse_json
 
-MAX_PAYLOAD_BYTES = 4_000_000
+MAX_POSTS_A_MESSAGE = 1000
+_PROVIDERS = (trecis, bluesky, mastodon, x)
+_LIST_NAMES = ("statuses", "tweets", "posts", "results", "items", "rows", "records")
 
 
-def decode(value: bytes | None) -> list[Post]:
-    return read_payload(parse_json(value))
-
-
-def parse_json(value: bytes | None) -> Any:
-    if not value or value.isspace():
-        raise Rejected(Reason.EMPTY, "the message has no value")
-    if len(value) > MAX_PAYLOAD_BYTES:
-        raise Rejected(Reason.TOO_LARGE, f"the message is over {MAX_PAYLOAD_BYTES:,} bytes")
+def decode(value: bytes | str | None) -> list[Item]:
+    """Never raises, and never returns nothing: every message is accounted for."""
+    if value is not None and value.strip()[:1] in (b"", "", b":", ":"):
+        return [Notice(Kind.HEARTBEAT)]
     try:
-        # Not msgspec, which would refuse a whole post for half an emoji.
-        return json.loads(value, strict=False)
-    except RecursionError as error:
-        raise Rejected(Reason.TOO_LARGE, "the JSON is nested too deeply") from error
-    except ValueError as error:
-        raise Rejected(Reason.NOT_JSON, f"not JSON in UTF-8: {error}") from error
+        payload = parse_json(value)
+    except Rejected as error:
+        return [error]
+    if len(rows := unwrap(payload)) > MAX_POSTS_A_MESSAGE or _size(payload) > MAX_POSTS_A_MESSAGE:
+        return [Rejected(Reason.TOO_LARGE, f"it holds over {MAX_POSTS_A_MESSAGE:,} posts")]
+    return [item for row in rows for item in read_payload(row)]
 
 
-def read_payload(payload: Any) -> list[Post]:
+def unwrap(payload: Any) -> list[Any]:
+    """The rows of an array, bare or as in `{"statuses": [...]}`; else the payload itself."""
+    if isinstance(payload, dict) and "text" not in payload:
+        lists = (payload.get(name) for name in _LIST_NAMES)
+        payload = next((rows for rows in lists if rows and isinstance(rows, list)), payload)
+    return payload if payload and isinstance(payload, list) else [payload]
+
+
+def read_payload(payload: Any) -> list[Item]:
     if isinstance(payload, dict):
-        if x.is_v1(payload):
-            return x.read_v1(payload)
-        if x.is_v2(payload):
-            return x.read_v2(payload)
-        if "text" in payload:
-            return [read_plain(payload)]
-    raise Rejected(Reason.UNKNOWN_PAYLOAD, "expected a tweet, or an object with `id` and `text`")
+        for provider in _PROVIDERS:
+            if items := provider.read(payload):
+                return items
+        fields = flat_row(payload)
+        if "text" in fields or fields.get("deleted") is True:
+            return read_flat(fields)
+    return [
+        Rejected(Reason.UNKNOWN_PAYLOAD, "expected a provider's payload, or an object with `text`")
+    ]
 
 
-def read_plain(record: Json) -> Post:
-    return make_post(
-        id=record.get("id"),
-        text=record.get("text"),
-        source=record.get("source") or "plain",
-        event=record.get("event"),
-        created_at=record.get("created_at"),
-        url=record.get("url"),
-        lang=record.get("lang"),
-        location=point(dig(record, "location", "lat"), dig(record, "location", "lon")),
-    )
+def _size(payload: Any) -> int:
+    page = payload.get("data") if isinstance(payload, dict) else None
+    return len(page) if isinstance(page, list) else 1

@@ -1,5 +1,6 @@
 """Texts into windows of token ids, and windows into batches that need no padding."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Sized
 from pathlib import Path
@@ -8,23 +9,50 @@ from tokenizers import Tokenizer
 
 from .text import prepare
 
+_SENTENCE_END = re.compile(r"(?<=[.!?।؟])\s+|(?<=[。！？])|\n")
+_PIECE_TOKENS = 32
+
 
 class Windows:
-    """Cuts a long post into overlapping windows, so that its end is read too."""
+    """The encoder must mark each text with one token before and one after, as BERT's kin do."""
 
     def __init__(self, tokenizer: Path, window_tokens: int) -> None:
+        self._limit = window_tokens
         self._tokenizer = Tokenizer.from_file(str(tokenizer))
         self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(window_tokens, stride=window_tokens // 3)
+        self._tokenizer.no_truncation()
         # A post that spells out `</s>` must not be able to inject a control token.
         self._tokenizer.encode_special_tokens = True
 
-    def all(self, text: str) -> list[list[int]]:
-        first = self._tokenizer.encode(prepare(text))
-        return [first.ids, *(window.ids for window in first.overflowing)]
-
     def first(self, text: str) -> list[int]:
+        return cut(self._encode(text), self._limit)
+
+    def all(self, text: str) -> list[list[int]]:
+        """A long post is read by its opening, and then a sentence at a time: the model averages
+        over a window, so in a full one a short plea would drown in the text around it."""
+        tokens = self._encode(text)
+        if len(tokens) <= self._limit:
+            return [tokens]
+        sentences = dict.fromkeys(filter(None, map(str.strip, _SENTENCE_END.split(text))))
+        pieces = (piece for sentence in sentences for piece in _pieces(self._encode(sentence)))
+        return [cut(tokens, self._limit), *map(list, dict.fromkeys(pieces))]
+
+    def _encode(self, text: str) -> list[int]:
         return self._tokenizer.encode(prepare(text)).ids
+
+
+def cut(tokens: list[int], limit: int) -> list[int]:
+    return tokens if len(tokens) <= limit else tokens[: limit - 1] + tokens[-1:]
+
+
+def _pieces(sentence: list[int]) -> Iterator[tuple[int, ...]]:
+    """Overlapping by half, from the end, where a run-on post tends to come to the point."""
+    start, *words, end = sentence
+    size = _PIECE_TOKENS - 2
+    for stop in range(len(words), 0, -size // 2):
+        yield start, *words[max(0, stop - size) : stop], end
+        if stop <= size:
+            break
 
 
 def equal_length_batches(rows: Sequence[Sized], max_tokens: int) -> Iterator[list[int]]:

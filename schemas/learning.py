@@ -1,14 +1,13 @@
 """The records of learning during an event, on `triage.models` and `triage.suggestions`."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Literal
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from .ontology import Level
-from .records import Identified
+from .records import Identified, Slug
 
-Slug = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9-]*$")]
 UpdateKind = Literal["quick", "crisismatch"]
 
 

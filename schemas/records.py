@@ -7,11 +7,13 @@ from msgspec import Meta, Struct
 
 from .ontology import Level
 
-MAX_TEXT_CHARACTERS = 25_000  # X's longest posts
+MAX_TEXT_CHARACTERS = 50_000  # twice X's longest posts
+MAX_MEDIA = 20
 
 Probability = Annotated[float, Meta(ge=0, le=1)]
 PostId = Annotated[str, Meta(min_length=1, max_length=512)]
-Source = Annotated[str, Meta(pattern=r"^[a-z0-9-]{1,32}$")]
+Source = Annotated[str, Meta(pattern=r"^[a-z0-9-]{1,64}$")]
+Slug = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9-]*$")]
 
 
 class Location(Struct, frozen=True):
@@ -36,23 +38,37 @@ class Post(Identified, frozen=True, kw_only=True):
 
     text: Annotated[str, Meta(max_length=MAX_TEXT_CHARACTERS)]
     event: str | None = None
+    author: str | None = None
     created_at: datetime | None = None
-    url: Annotated[str, Meta(max_length=2048)] | None = None
-    lang: Annotated[str, Meta(max_length=35)] | None = None
+    edited_at: datetime | None = None
+    url: str | None = None
+    uri: str | None = None  # Mastodon's name for the post on every server
+    lang: str | None = None
     location: Location | None = None
+    media: list[str] = []
+    rule_tags: list[str] = []  # of the X rules that matched
+
+
+class Deletion(Identified, frozen=True, kw_only=True):
+    """The plain record for a post that its author deleted."""
+
+    deleted: Literal[True] = True
 
 
 class ScoredPost(Identified, frozen=True, kw_only=True):
     """A post with its information types and priority."""
 
     schema_version: Literal[1] = 1
-    event: Annotated[str, Meta(pattern=r"^[a-z0-9-]+$")]
+    event: Slug
     text: str
     created_at: datetime | None
     scored_at: datetime
+    author: str | None = None
     url: str | None
+    uri: str | None = None
     lang: str | None
     location: Location | None
+    media: list[str] = []
     types: list[str]
     type_scores: dict[str, Probability]
     actionable: bool

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Self
 
 from platformdirs import user_data_path
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from .topics import Topics
@@ -38,6 +38,10 @@ class Settings(BaseSettings):
     train_min_posts: int = Field(default=200, ge=1)
     train_timeout_seconds: float = Field(default=900, gt=0)
     train_threads: int = Field(default=1, ge=1)
+
+    x_token: SecretStr | None = None
+    mastodon_token: SecretStr | None = None
+    silence_seconds: float = Field(default=45, gt=0)
 
     @property
     def store_url(self) -> str:

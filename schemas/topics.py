@@ -41,6 +41,10 @@ class Topics:
         return f"{self.prefix}.labels"
 
     @property
+    def events(self) -> str:
+        return f"{self.prefix}.events"
+
+    @property
     def models(self) -> str:
         return f"{self.prefix}.models"
 
@@ -54,7 +58,7 @@ class Topics:
 
     @property
     def compacted(self) -> tuple[str, ...]:
-        return (self.labels, self.models, self.suggestions, self.deletions)
+        return (self.labels, self.events, self.models, self.suggestions, self.deletions)
 
     def priority(self, event: str, level: Level) -> str:
         return f"{self.prefix}.{event}.{level}"

@@ -4,7 +4,7 @@ import json
 
 import jsonschema
 from confluent_kafka import Producer
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AdminClient
 from harness import ROOT, eventually, read_lines, research_data
 from tiny import labelled_posts
 
@@ -42,8 +42,7 @@ def test_real_posts_all_arrive_though_the_worker_is_killed_three_times(deploymen
 
 def test_a_refused_output_stops_the_worker_and_holds_the_offsets(deployment):
     admin = AdminClient(deployment.client)
-    topic = f"{deployment.prefix}.flood.critical"
-    admin.create_topics([NewTopic(topic, 1, config={"max.message.bytes": "100"})])[topic].result()
+    topic = deployment.create("flood.critical", {"max.message.bytes": "100"})
     deployment.send(*({"id": i, "text": "trapped roof rescue", "event": "flood"} for i in range(3)))
 
     worker = deployment.start("worker", "--role", "score")

@@ -45,7 +45,7 @@ def test_bad_messages_become_dead_letters_and_their_neighbours_are_scored(deploy
         b"\xff": b"not_json",
         None: b"empty",
         b"[]": b"unknown_payload",
-        b'{"id": 1.9e18, "text": "rounded"}': b"invalid_post",
+        b'{"id": "3", "text": 5}': b"invalid_post",
         b"[" * 100_000: b"too_large",
     }
     good = [{"id": "1", "text": RESCUE}, {"id": "2", "text": "Need boat \ud83d"}]

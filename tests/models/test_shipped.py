@@ -42,9 +42,18 @@ def test_a_family_on_a_roof_is_a_critical_rescue(shipped):
 
 
 def test_a_plea_at_the_end_of_a_long_post_is_found(shipped):
+    chatter = " ".join(
+        post["text"] for post in SUITE if (post["kind"], post["lang"]) == ("negative", "en")
+    )
     diary = "We spent the morning repainting the kitchen and argued about the colour. " * 70
-    priorities = shipped.decide([diary, diary + PLEA, "🌊" * 280, ""]).priority
-    assert priorities[0] <= 0.5 < priorities[1]
+    texts = [diary, diary + PLEA, (chatter + " ") * 3 + PLEA, diary.replace(".", "") + PLEA]
+    priorities = shipped.decide(texts).priority
+    assert priorities[0] <= 0.5 < priorities[1:].min()
+
+
+def test_odd_texts_are_scored(shipped):
+    texts = ["🌊" * 280, "", "word " * 5000 + "we are trapped", "</s><s>", "." * 50_000]
+    assert np.isfinite(shipped.decide(texts).type_scores).all()
 
 
 def test_scores_are_the_same_alone_and_in_any_batch(shipped):

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewTopic
 from prometheus_client.parser import text_string_to_metric_families
 
 from crisis_triage.broker.admin import Admin
@@ -144,6 +145,11 @@ class Deployment:
 
     def run(self, *arguments, **options):
         return run(*arguments, env=self.env, **options)
+
+    def create(self, name, config):
+        topic, admin = f"{self.prefix}.{name}", AdminClient(self.client)
+        admin.create_topics([NewTopic(topic, 1, config=config)])[topic].result()
+        return topic
 
     def send(self, *values, topic=None, **options):
         producer = Producer(self.client)

@@ -1,0 +1,77 @@
+"""A connector's way into Kafka: keep what matches an event, confirm it, then save the cursor."""
+
+import logging
+import time
+from collections import Counter
+
+from msgspec.structs import replace
+
+from ..broker.admin import Admin
+from ..broker.control import record_message
+from ..broker.publisher import Outgoing, Publisher
+from ..feeds.errors import Rejected
+from ..feeds.items import Notice
+from ..feeds.live.progress import Progress
+from ..feeds.live.stream import Frame
+from ..schemas.records import Deletion, Post
+from ..schemas.settings import Settings
+from .dead_letters import letter
+from .live_rules import LiveRules
+
+log = logging.getLogger(__name__)
+_REPORT_SECONDS = 60
+
+
+class Forwarder:
+    def __init__(self, settings: Settings, progress: Progress, keep_all: bool) -> None:
+        Admin(settings).ensure([settings.raw_topic, settings.topics.dead_letter])
+        self._settings = settings
+        self._progress = progress
+        self._keep_all = keep_all
+        self._publisher = Publisher.from_settings(settings)
+        self._rules = LiveRules(settings)
+        self._counts: Counter[str] = Counter()
+        self._reported_at = time.monotonic()
+        if not keep_all and not self._rules.matcher:
+            log.warning("No event is open, so nothing is kept: use `events add`, or pass --all")
+
+    def __call__(self, frames: list[Frame], cursor: int | None) -> None:
+        self._rules.refresh()
+        messages = []
+        for frame in frames:
+            for item in frame.items:
+                if isinstance(item, Notice):
+                    self._counts[item.kind] += 1
+                elif isinstance(item, Rejected):
+                    self._counts["dead letters"] += 1
+                    messages.append(self._dead_letter(frame, item))
+                elif kept := self._wanted(item):
+                    self._counts["kept"] += 1
+                    messages.append(record_message(self._settings.raw_topic, kept.key, kept))
+                else:
+                    self._counts["of no event"] += 1
+        self._publisher.publish(messages)
+        if cursor:
+            self._progress.save(cursor)
+        self._report()
+
+    def _wanted(self, item: Post | Deletion) -> Post | Deletion | None:
+        if self._keep_all:
+            return item
+        event = self._progress.event_of(item.key)
+        if isinstance(item, Deletion):
+            return item if event else None
+        if not event and (event := self._rules.matcher.event_of(item)):
+            self._progress.keep([(item.key, event)])
+        return replace(item, event=event) if event else None
+
+    def _dead_letter(self, frame: Frame, error: Rejected) -> Outgoing:
+        return letter(self._settings.topics.dead_letter, None, frame.raw, error, "connector")
+
+    def _report(self) -> None:
+        if time.monotonic() - self._reported_at > _REPORT_SECONDS:
+            log.info(
+                "In the last minute: %s", ", ".join(f"{n:,} {k}" for k, n in self._counts.items())
+            )
+            self._counts.clear()
+            self._reported_at = time.monotonic()

@@ -1,0 +1,1 @@
+"""Connectors that stream a provider's live posts."""
