@@ -14,7 +14,7 @@ from .quick_fit import is_significant, z_score
 Flags = NDArray[np.bool_]
 
 _MIN_GAIN = 0.002  # of the loss; less is not worth a swap
-_GUARDS_MISSED, _GUARDS_FALSE = 1, 1
+_GUARDS_MISSED, _GUARDS_FALSE = 1, 0
 
 
 class GuardPost(msgspec.Struct, frozen=True):

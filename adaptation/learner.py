@@ -8,12 +8,11 @@ import numpy as np
 
 from ..models.bundle import TOP
 from ..models.correction import Array, Correction
-from ..models.decision import decide
 from ..models.scorer import Scorer
 from ..models.targets import OUTPUTS, PRIORITY
 from ..models.top_job import TopJob, TopResult
 from ..models.update import Update
-from ..schemas.ontology import IRRELEVANT, LEVEL_BOUNDS
+from ..schemas.ontology import IRRELEVANT, LEVEL_BOUNDS, TYPES
 from .evidence import Evidence
 from .gate import Alerts, Losses, check_alerts, guard_posts, judge
 from .outputs import OutputCache
@@ -113,7 +112,7 @@ class Learner:
 
     def _fit(self, evidence: Evidence, top: Path | None, judged: Array) -> QuickFit:
         labelled, sample = (self.outputs.get(top, t) for t in (evidence.texts, _sample(evidence)))
-        return quick_fit(evidence, labelled, sample, judged)
+        return quick_fit(evidence, labelled, sample, judged, self._calibration)
 
     def _restrain(
         self, fit: QuickFit, evidence: Evidence, top: Path | None, base: Alerts
@@ -126,8 +125,13 @@ class Learner:
             scale = np.ones_like(fit.correction.bias)
             scale[[PRIORITY, IRRELEVANT]] = strength
             weights, bias = fit.correction.weights * scale, fit.correction.bias * scale
+            thresholds = {
+                name: value
+                for name, value in fit.correction.thresholds.items()
+                if name != TYPES[IRRELEVANT] or strength == 1
+            }
             return QuickFit(
-                Correction(weights, bias, fit.correction.categories),
+                Correction(weights, bias, fit.correction.categories, thresholds),
                 logits + (fit.held_out - logits) * scale,
                 fit.figures | {"alert_strength": strength},
             )
@@ -151,10 +155,8 @@ class Learner:
         self, evidence: Evidence, top: Path | None, correction: Correction | None
     ) -> Alerts:
         guards = [post.text for post in guard_posts()]
-        chances = self.outputs.get(top, guards + _sample(evidence)).chances(
-            correction, self._calibration
-        )
-        alerted = decide(chances, self._calibration).priority > LEVEL_BOUNDS[1]
+        outputs = self.outputs.get(top, guards + _sample(evidence))
+        alerted = outputs.decide(correction, self._calibration).priority > LEVEL_BOUNDS[1]
         return Alerts(alerted[: len(guards)], alerted[len(guards) :])
 
 

@@ -1,18 +1,40 @@
 """A top's outputs for posts, kept so that refitting after one more label takes no inference."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from cachetools import LRUCache
 
 from ..models.bundle import checksum
-from ..models.correction import Array
-from ..models.runtime import open_session
+from ..models.correction import Array, Correction
+from ..models.decision import Calibration, Decisions, decide
+from ..models.runtime import open_session, sigmoid
 from ..models.scorer import Scorer
-from .quick_fit import Outputs
 
 _CACHED_POSTS = 30_000
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """A top's outputs for some posts."""
+
+    embeddings: Array
+    logits: Array
+
+    def chances(self, correction: Correction | None, calibration: Calibration) -> Array:
+        if correction:
+            return correction.probabilities(self.embeddings, self.logits, calibration)
+        return sigmoid(self.logits)
+
+    def decide(self, correction: Correction | None, calibration: Calibration) -> Decisions:
+        if correction:
+            return correction.decide(self.embeddings, self.logits, calibration)
+        return decide(sigmoid(self.logits), calibration)
+
+    def widened(self, categories: int) -> Array:
+        return np.pad(self.logits.astype(float), ((0, 0), (0, categories)))
 
 
 class OutputCache:

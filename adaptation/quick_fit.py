@@ -8,29 +8,17 @@ from ..models.correction import Array, Correction
 from ..models.decision import Calibration
 from ..models.runtime import sigmoid
 from ..models.targets import OUTPUTS, PRIORITY
+from ..schemas.ontology import TYPES
 from .evidence import Evidence
+from .outputs import Outputs
 from .regression import Prior, cross_validate, fit, log_losses
 
-_DIRECTIONS = 48
+_DIRECTIONS = 24
 # In logits. Tuned on the train and dev events with benchmarks/adaptation.py.
-_SPREADS = {"types": (1.5, 1.5), "priority": (0.7, 1.0), "categories": (2.0, 5.0)}
+_SPREADS = {"types": (1.5, 0.8), "priority": (0.6, 0.8), "categories": (2.0, 5.0)}
+_MIN_POSITIVES, _OFTEN_PREDICTED = 3, 0.25
+_THRESHOLD_SHARE, _LOWEST_THRESHOLD = 0.4, 0.12
 _MIN_Z = 1.645  # one-sided, 5%
-
-
-@dataclass(frozen=True)
-class Outputs:
-    """A top's outputs for some posts."""
-
-    embeddings: Array
-    logits: Array
-
-    def chances(self, correction: Correction | None, calibration: Calibration) -> Array:
-        if correction:
-            return correction.probabilities(self.embeddings, self.logits, calibration)
-        return sigmoid(self.logits)
-
-    def widened(self, categories: int) -> Array:
-        return np.pad(self.logits.astype(float), ((0, 0), (0, categories)))
 
 
 @dataclass(frozen=True)
@@ -45,18 +33,22 @@ def output_groups(categories: int) -> dict[str, slice]:
     return groups | ({"categories": slice(OUTPUTS, OUTPUTS + categories)} if categories else {})
 
 
-def quick_fit(evidence: Evidence, labelled: Outputs, sample: Outputs, judged: Array) -> QuickFit:
+def quick_fit(
+    evidence: Evidence, labelled: Outputs, sample: Outputs, judged: Array, calibration: Calibration
+) -> QuickFit:
     """Types, priority and categories each get the richest fit that their own labels support:
     weights that depend on the text, else new base rates, else no change.
 
     Only the `judged` rows count as support; the top may have trained on the others."""
     count, answers = len(evidence.categories), evidence.answers
     logits, prior = labelled.widened(count), _prior(count)
+    untouched = np.flatnonzero(~_types_with_evidence(answers, labelled, calibration))
+    prior.rate[untouched] = prior.text[untouched] = 0
     centre, directions = _main_directions(np.r_[labelled.embeddings, sample.embeddings])
     features = (labelled.embeddings - centre) @ directions
 
     with_text = logits + cross_validate(features, logits, answers, prior)
-    with_rates, rates_alone = base_rate_fits(logits, answers)
+    with_rates, rates_alone = base_rate_fits(logits, answers, prior)
     losses = [log_losses(z, answers)[judged] for z in (with_text, with_rates, rates_alone, logits)]
     held_out, figures = logits.copy(), {}
     chosen = Prior(np.zeros_like(prior.rate), np.zeros_like(prior.text))
@@ -77,14 +69,35 @@ def quick_fit(evidence: Evidence, labelled: Outputs, sample: Outputs, judged: Ar
     kept = slice(OUTPUTS + len(categories))
     weights = directions @ coefficients[1:, kept] * (chosen.text[kept] > 0)
     bias = (coefficients[0, kept] - centre @ weights) * (chosen.rate[kept] > 0)
-    return QuickFit(Correction(weights, bias, categories), held_out[:, kept], figures)
+    chances = sigmoid(Correction(weights, bias).logits(sample.embeddings, sample.logits))
+    thresholds = {name: _threshold(chances[:, i]) for i, name in enumerate(TYPES) if chosen.rate[i]}
+    return QuickFit(Correction(weights, bias, categories, thresholds), held_out[:, kept], figures)
 
 
-def base_rate_fits(logits: Array, answers: Array) -> tuple[Array, Array]:
+def _types_with_evidence(answers: Array, labelled: Outputs, calibration: Calibration) -> Array:
+    """Not seeing a rare type in thirty labels is no reason to stop finding it."""
+    answers = answers[:, :PRIORITY]
+    known = ~np.isnan(answers)
+    predicted = labelled.decide(None, calibration).type_scores >= calibration.threshold_row()
+    often_predicted = (predicted & known).sum(axis=0) > _OFTEN_PREDICTED * known.sum(axis=0)
+    return often_predicted | (np.nansum(answers, axis=0) >= _MIN_POSITIVES)
+
+
+def _threshold(chances: Array) -> float:
+    """The base model's thresholds are low, to allow for any event's habits. Once those are known,
+    F1 peaks near half of the best F1 to be expected, which the unlabelled sample tells us."""
+    ranked = np.sort(chances)[::-1]
+    expected_f1 = 2 * ranked.cumsum() / (np.arange(1, len(ranked) + 1) + ranked.sum())
+    return round(max(_THRESHOLD_SHARE * float(expected_f1.max()), _LOWEST_THRESHOLD), 4)
+
+
+def base_rate_fits(
+    logits: Array, answers: Array, prior: Prior | None = None
+) -> tuple[Array, Array]:
     """Cross-validated logits that learn nothing from the text: the model with new base rates, and
     the rates with no model at all. The second is the one to beat when labels are noise, because
     text weights can then gain just by undoing what the model knew."""
-    prior, nothing = _prior(logits.shape[1] - OUTPUTS), np.zeros((len(logits), 0))
+    prior, nothing = prior or _prior(logits.shape[1] - OUTPUTS), np.zeros((len(logits), 0))
     flat = np.broadcast_to(logits.mean(axis=0), logits.shape).copy()
     with_model, alone = (z + cross_validate(nothing, z, answers, prior) for z in (logits, flat))
     return with_model, alone

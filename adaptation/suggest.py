@@ -5,14 +5,13 @@ import numpy as np
 from ..models.correction import Array
 from ..models.decision import Calibration
 from ..models.targets import OUTPUTS, PRIORITY
-from ..schemas.ontology import TYPES
 
 
 def worth_labelling(
     embeddings: Array, chances: Array, labelled: Array, calibration: Calibration, count: int
 ) -> list[int]:
     """Rows of the sample, best first. `labelled` holds the embeddings of posts already labelled."""
-    cuts = np.array([*(calibration.thresholds[name] for name in TYPES), calibration.level_cuts[1]])
+    cuts = np.r_[calibration.threshold_row(), calibration.level_cuts[1]]
     chances = chances[:, :OUTPUTS]
     closeness = np.exp(-np.abs(_logit(chances) - _logit(cuts)))
     rarity = 1 / np.sqrt(1 + (chances >= cuts).sum(axis=0))[:PRIORITY]

@@ -80,10 +80,12 @@ class Advisor:
         texts = [post.text for post in (*posts, *labels[-_CANDIDATES:])]
         with self._promoter.current(self._promoter.models(event)) as update:
             outputs = self._outputs.get(update and update.top, texts)
-        chances = outputs.chances(update and update.correction, self._calibration)[: len(posts)]
+        correction = update.correction if update else None
+        calibration = correction.calibration(self._calibration) if correction else self._calibration
+        chances = outputs.chances(correction, self._calibration)[: len(posts)]
         unlabelled, labelled = outputs.embeddings[: len(posts)], outputs.embeddings[len(posts) :]
-        rows = worth_labelling(unlabelled, chances, labelled, self._calibration, _COUNT)
-        decisions = decide(chances[rows], self._calibration)
+        rows = worth_labelling(unlabelled, chances, labelled, calibration, _COUNT)
+        decisions = decide(chances[rows], calibration)
         return [
             Suggestion(
                 id=record.id,

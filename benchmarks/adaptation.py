@@ -22,7 +22,7 @@ from crisis_triage.evaluation.official import type_f1
 from crisis_triage.evaluation.report import all_metrics
 from crisis_triage.evaluation.table import Table
 from crisis_triage.feeds.labels import read_label
-from crisis_triage.models.decision import Decisions, decide
+from crisis_triage.models.decision import Decisions
 from crisis_triage.models.scorer import Scorer
 from crisis_triage.models.update import Update
 from crisis_triage.schemas.progress import with_progress
@@ -99,9 +99,7 @@ class Replay:
 
     def _decide(self, texts: list[str], update: Update | None) -> Decisions:
         outputs = self._learner.outputs.get(update and update.top, texts)
-        return decide(
-            outputs.chances(update and update.correction, self._calibration), self._calibration
-        )
+        return outputs.decide(update and update.correction, self._calibration)
 
 
 def read_events(path: Path) -> list[Event]:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
-import numpy as np
 import rich.box
 import rich.table
 import typer
@@ -86,6 +85,7 @@ def _run_line(row: Any) -> list[RunLine]:
 
 
 def _scored_table(posts: list[LabelledPost], model: Path | None) -> Table:
+    from ..models.decision import Decisions
     from ..models.scorer import Scorer
 
     if not any(post.text for post in posts):
@@ -93,11 +93,8 @@ def _scored_table(posts: list[LabelledPost], model: Path | None) -> Table:
     settings = Settings()
     scorer = Scorer.from_folder(model or settings.model, settings.threads)
     texts = with_progress([post.text for post in posts], "Scoring")
-    parts = [scorer.decide(chunk) for chunk in chunks(texts, settings.batch_size)]
-    return Table.from_gold(posts).with_predictions(
-        np.concatenate([part.types for part in parts]),
-        np.concatenate([part.priority for part in parts]),
-    )
+    decisions = Decisions.join([scorer.decide(c) for c in chunks(texts, settings.batch_size)])
+    return Table.from_gold(posts).with_predictions(decisions.types, decisions.priority)
 
 
 def _print_report(report: Report) -> None:

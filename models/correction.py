@@ -1,12 +1,12 @@
 """What an event's labels add to a model's outputs: one linear layer over its embedding."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..schemas.ontology import IRRELEVANT
-from .decision import Calibration
+from .decision import Calibration, Decisions, decide
 from .runtime import sigmoid
 from .targets import OUTPUTS, PRIORITY
 
@@ -18,6 +18,18 @@ class Correction:
     weights: Array  # embedding x outputs, followed by the event's categories
     bias: Array
     categories: tuple[str, ...] = ()
+    thresholds: dict[str, float] = field(default_factory=dict)  # of the types that it changes
+
+    def calibration(self, base: Calibration) -> Calibration:
+        return Calibration(base.thresholds | self.thresholds, base.level_cuts)
+
+    def decide(self, embeddings: Array, logits: Array, base: Calibration) -> Decisions:
+        chances = self.probabilities(embeddings, logits, base)
+        decisions = decide(chances, self.calibration(base))
+        if not self.categories:
+            return decisions
+        chosen = np.array(self.categories, object)[chances[:, OUTPUTS:].argmax(axis=1)]
+        return replace(decisions, category=chosen)
 
     def logits(self, embeddings: Array, logits: Array) -> Array:
         corrected = embeddings.astype(np.float64) @ self.weights + self.bias

@@ -1,5 +1,6 @@
 """From a model's raw outputs to types and a priority: thresholds, calibration, then the rule."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,9 @@ class Calibration(Struct, frozen=True):
     thresholds: dict[str, float]
     # The raw priorities at which Medium, High and Critical begin.
     level_cuts: tuple[float, float, float]
+
+    def threshold_row(self) -> NDArray[np.float64]:
+        return np.array([self.thresholds[name] for name in TYPES])
 
     def priority(self, raw: NDArray[np.floating]) -> NDArray[np.float64]:
         # Rounded here, so that a record's level always agrees with its printed priority.
@@ -29,20 +33,18 @@ class Decisions:
     irrelevant_dropped: NDArray[np.bool_]
     category: NDArray[np.object_]
 
+    @classmethod
+    def join(cls, parts: Sequence["Decisions"]) -> "Decisions":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
     def take(self, rows: NDArray[np.intp]) -> "Decisions":
-        return Decisions(
-            self.type_scores[rows],
-            self.types[rows],
-            self.priority[rows],
-            self.irrelevant_dropped[rows],
-            self.category[rows],
-        )
+        return Decisions(*(column[rows] for column in vars(self).values()))
 
 
 def decide(outputs: NDArray[np.floating], calibration: Calibration) -> Decisions:
     """`outputs` has the 25 type probabilities, then the raw priority."""
     scores = outputs[:, : len(TYPES)]
-    predicted = scores >= np.array([calibration.thresholds[name] for name in TYPES])
+    predicted = scores >= calibration.threshold_row()
     return apply_irrelevant_rule(scores, predicted, calibration.priority(outputs[:, len(TYPES)]))
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
@@ -17,7 +17,6 @@ from .bundle import TOKENIZER, TOP, TRUNK, Bundle, Header, read_manifest
 from .correction import Correction
 from .decision import Decisions, decide
 from .runtime import Floats, Runtime, Session, open_session, sigmoid
-from .targets import OUTPUTS
 from .tokens import Windows
 from .update import BASE_COPY, Update, UpdateBundle
 
@@ -89,19 +88,16 @@ class Scorer:
 
     def _decide(self, embeddings: Floats, logits: Floats, owners: list[EventModel]) -> Decisions:
         calibration = self.bundle.manifest.calibration
-        chances, categories = sigmoid(logits), np.full(len(logits), None)
         rows_of: dict[EventModel, list[int]] = defaultdict(list)
         for row, model in enumerate(owners):
             rows_of[model].append(row)
-        for model, rows in rows_of.items():
-            if correction := model.correction:
-                corrected = correction.probabilities(embeddings[rows], logits[rows], calibration)
-                chances[rows] = corrected[:, :OUTPUTS]
-                if correction.categories:
-                    categories[rows] = [
-                        correction.categories[i] for i in corrected[:, OUTPUTS:].argmax(1)
-                    ]
-        return replace(decide(chances, calibration), category=categories)
+        parts = [
+            model.correction.decide(embeddings[rows], logits[rows], calibration)
+            if model.correction
+            else decide(sigmoid(logits[rows]), calibration)
+            for model, rows in rows_of.items()
+        ]
+        return Decisions.join(parts).take(np.argsort(np.concatenate(list(rows_of.values()))))
 
     def _check_probes(self) -> None:
         for text, expected in self.bundle.manifest.probes.items():

@@ -33,6 +33,7 @@ class UpdateManifest(Struct, frozen=True, kw_only=True):
     base: str
     files: dict[FileName, str]
     categories: tuple[str, ...]
+    thresholds: dict[str, float]
     # Digests of the labelled posts that each part learned from; never their text.
     heads_learned: list[str]
     top_learned: list[str]
@@ -67,6 +68,7 @@ class Update:
             base=base_checksum,
             files={path.name: checksum(path) for path in sorted(folder.iterdir())},
             categories=correction.categories,
+            thresholds=correction.thresholds,
             heads_learned=list(self.held_out),
             top_learned=sorted(self.top_learned),
         )
@@ -86,7 +88,9 @@ class UpdateBundle:
         verify(folder, {HEADS: ""} | manifest.files)
         with np.load(folder / HEADS, allow_pickle=False) as arrays:
             update = Update(
-                Correction(arrays["weights"], arrays["bias"], manifest.categories),
+                Correction(
+                    arrays["weights"], arrays["bias"], manifest.categories, manifest.thresholds
+                ),
                 folder / TOP if TOP in manifest.files else None,
                 frozenset(manifest.top_learned),
                 dict(zip(manifest.heads_learned, arrays["held_out"], strict=True)),

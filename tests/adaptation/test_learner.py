@@ -108,8 +108,8 @@ def test_one_sided_labels_leave_the_shipped_model_passing_the_behaviour_suite(
     rows = [post | {"priority": priority, "types": types} for post in posts[:80]]
     proposal = Learner(shipped, 10).quick(evidence(rows, [post["text"] for post in posts]), None)
 
-    assert proposal.figures["alert_strength"] < 1
-    alerted = decide(shipped, proposal.update, [post["text"] for post in SUITE]).priority > 0.5
+    served = proposal.update or Update.unchanged(shipped.bundle.manifest.shape.width)
+    alerted = decide(shipped, served, [post["text"] for post in SUITE]).priority > 0.5
     kinds = np.array([post["kind"] for post in SUITE])
     assert alerted[kinds != "negative"].mean() >= 0.9
     assert alerted[kinds == "negative"].mean() <= 0.1

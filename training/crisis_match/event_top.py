@@ -12,7 +12,6 @@ from ...models.bundle import TOP
 from ...models.scorer import Scorer
 from ...models.targets import OUTPUTS, PRIORITY, questions
 from ...models.top_job import TopJob, TopResult
-from ...schemas.ontology import TYPES
 from ..corpus import Part, read_supplement
 from ..graph import write_top
 from .augment import wordnet_synonyms
@@ -62,7 +61,7 @@ class ManyQuestions:
 
 class EventTopTrainer:
     def __init__(self, scorer: Scorer, reader: TrunkReader, method: Method) -> None:
-        self._thresholds = scorer.bundle.manifest.calibration.thresholds
+        self._thresholds = scorer.bundle.manifest.calibration.threshold_row()
         self._reader = reader
         self._method = method
         written = [post.text for post in read_supplement()[Part.WRITTEN]]
@@ -88,7 +87,7 @@ class EventTopTrainer:
         held = (~(answers == 1).any(dim=0)).repeat(len(unlabelled), 1)
         held[:_ANCHORS] = True
         no_below = torch.full([len(outputs)], 0.05)
-        no_below[:PRIORITY] = torch.tensor([self._thresholds[name] / 3 for name in TYPES])
+        no_below[:PRIORITY] = torch.from_numpy(self._thresholds / 3)
         task = ManyQuestions(outputs, offsets, self._method.threshold, no_below, parent, held)
 
         targets = torch.stack([answers == 1, answers == 0], dim=1).float()
