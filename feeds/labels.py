@@ -38,6 +38,8 @@ def read_label(
 ) -> list[LabelledPost]:
     if not isinstance(row, dict):
         raise Rejected(Reason.UNKNOWN_PAYLOAD, "expected an object with `id`, `text` and labels")
+    if row.get("schema_version", 1) != 1:
+        raise Rejected(Reason.INVALID_POST, "a later release wrote this row; upgrade crisis-triage")
     fields = flat_row(row)
     named = {name: fields.get(name) for name in ("id", "source", "event")}
     post, *warnings = read_flat(named | {"text": fields.get("text") or ""})

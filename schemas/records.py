@@ -81,6 +81,7 @@ class ScoredPost(Identified, frozen=True, kw_only=True):
 class LabelledPost(Identified, frozen=True, kw_only=True):
     """A judged post. What is absent is unknown, not negative."""
 
+    schema_version: Literal[1] = 1
     text: str = ""
     event: str = "unassigned"
     types: list[str] | None = None

@@ -1,0 +1,93 @@
+"""On real Kafka with two workers: how soon labels change records, and latency during training.
+
+python benchmarks/live_learning.py GOLD.jsonl --rate POSTS_A_SECOND
+"""
+
+import os
+import tempfile
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import cycle, islice
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import typer
+from msgspec.structs import replace
+
+from crisis_triage.broker.control import record_message
+from crisis_triage.broker.embedded import HOST, embedded_kafka
+from crisis_triage.broker.follower import Follower
+from crisis_triage.broker.processes import free_port, running
+from crisis_triage.broker.publisher import Publisher
+from crisis_triage.broker.tables import decisions_table
+from crisis_triage.cli.common import OWN_COMMAND
+from crisis_triage.cli.produce import send
+from crisis_triage.feeds.files import read_file
+from crisis_triage.feeds.labels import read_label
+from crisis_triage.feeds.replay import at_rate, when_due
+from crisis_triage.schemas.records import Post, ScoredPost
+from crisis_triage.schemas.settings import Settings
+
+SETTLE_SECONDS = 30
+
+
+def main(gold: Path, rate: float = 200, seconds: float = 100) -> None:
+    rows = list(read_file(gold, read_label))
+    [(largest, _)] = Counter(row.event for row in rows).most_common(1)
+    labels = [replace(row, event="live") for row in rows if row.event == largest][::30][:60]
+    texts = islice(cycle(row.text for row in rows), round(rate * seconds))
+    posts = [Post(id=str(index), text=text, event="live") for index, text in enumerate(texts)]
+    sent_at: dict[str, float] = {}
+
+    def timed() -> Iterator[Post]:
+        for post in when_due(at_rate(posts, rate)):
+            sent_at[post.id] = time.time()
+            yield post
+
+    with ExitStack() as stack:
+        folder, port = Path(stack.enter_context(tempfile.TemporaryDirectory())), free_port()
+        os.environ.update(
+            TRIAGE_BROKERS=f"{HOST}:{port}", TRIAGE_DATA_DIR=str(folder), TRIAGE_METRICS_PORT="0"
+        )
+        settings = Settings()
+        stack.enter_context(embedded_kafka(folder / "kafka", port))
+        for roles in ([], ["--role", "score"]):
+            stack.enter_context(running([*OWN_COMMAND, "worker", *roles]))
+        follower = stack.enter_context(Follower(settings, settings.topics.priority_pattern(), True))
+        decisions = stack.enter_context(decisions_table(settings))
+        threading.Thread(target=send, args=(settings, timed()), daemon=True).start()
+
+        start, labelled_at, received = time.time(), 0.0, {}
+        while len(received) < len(posts):
+            if time.time() > start + 3 * seconds:
+                raise RuntimeError(f"{len(posts) - len(received)} posts never came")
+            if not labelled_at and time.time() > start + SETTLE_SECONDS:
+                messages = [record_message(settings.topics.labels, row.key, row) for row in labels]
+                Publisher.from_settings(settings).publish(messages)
+                labelled_at = time.time()
+            for message in follower.poll(0.02):
+                record = msgspec.json.decode(message.value() or b"", type=ScoredPost)
+                received.setdefault(record.id, (time.time(), record.model))
+        decisions.refresh(to_end=True)
+
+    [history] = decisions.rows.values()
+    ends = [d.decided_at.timestamp() for d in history.decisions if d.kind == "crisismatch"]
+    last_by_base = max(at for at, model in received.values() if not model.startswith("live-"))
+    end = min(ends, default=time.time())
+    waits = [
+        at - sent_at[id] for id, (at, _) in received.items() if labelled_at < sent_at[id] < end
+    ]
+    percentiles = np.percentile(waits, [50, 95, 99]) * 1000
+    print(f"All {len(posts):,} posts came, at {rate:g} a second.")
+    print("Decisions:", [(d.kind, d.outcome) for d in history.decisions])
+    print(f"The base model's last record came {last_by_base - labelled_at:.1f} s after the labels.")
+    print(f"Training ran for {end - labelled_at:.0f} s, during {len(waits):,} posts.")
+    print("Their latency in ms (median, 95%, 99%):", percentiles.round())
+
+
+if __name__ == "__main__":
+    typer.run(main)
