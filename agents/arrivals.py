@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from ..feeds.errors import Rejected
-from ..feeds.items import Item, Kind, Notice
+from ..feeds.items import Notice
 from ..feeds.matching import EventMatcher
 from ..feeds.payloads import decode
 from ..schemas.records import Deletion, Post
@@ -36,10 +36,5 @@ class Arrivals:
             arrivals.deletions += [item for item in items if isinstance(item, Deletion)]
             arrivals.notices += [item for item in items if isinstance(item, Notice)]
             if errors := [item for item in items if isinstance(item, Rejected)]:
-                arrivals.rejects.append((_without_private(message, items), errors[0]))
+                arrivals.rejects.append((message, errors[0]))
         return arrivals
-
-
-def _without_private(message: Incoming, items: list[Item]) -> Incoming:
-    """A page with a private post in it must not be republished, even as a dead letter."""
-    return message._replace(value=None) if Notice(Kind.PRIVATE) in items else message

@@ -1,11 +1,15 @@
 """The dead letter for a message that could not be used."""
 
+import re
+
 from ..broker.publisher import Outgoing
 from ..feeds.errors import Rejected
 from ..feeds.parsing import MAX_PAYLOAD_BYTES
 from .incoming import Incoming
 
 _MAX_FIELD_BYTES = 4096
+# In bytes, since a message that could not be read may hold one all the same.
+_PRIVATE = re.compile(rb'visibility\\*"\s*:\s*\\*"(?!public|unlisted)')
 
 
 def dead_letter(topic: str, message: Incoming, error: Rejected) -> Outgoing:
@@ -29,6 +33,8 @@ def letter(
     }
     if event:
         headers["event"] = event[:_MAX_FIELD_BYTES]
+    if value and _PRIVATE.search(value):
+        value, headers["withheld"] = None, b"it holds a private post"
     kept = (key and key[:_MAX_FIELD_BYTES], value and value[: 2 * MAX_PAYLOAD_BYTES])
     if kept != (key, value):
         headers["truncated"] = b"true"

@@ -13,6 +13,7 @@ from ..feeds.errors import Rejected
 from ..feeds.items import Notice
 from ..feeds.live.progress import Progress
 from ..feeds.live.stream import Frame
+from ..schemas.deleted import DeletedKeys
 from ..schemas.records import Deletion, Post
 from ..schemas.settings import Settings
 from .dead_letters import letter
@@ -30,6 +31,7 @@ class Forwarder:
         self._keep_all = keep_all
         self._publisher = Publisher.from_settings(settings)
         self._rules = LiveRules(settings)
+        self._deleted = DeletedKeys()
         self._counts: Counter[str] = Counter()
         self._reported_at = time.monotonic()
         if not keep_all and not self._rules.matcher:
@@ -60,7 +62,10 @@ class Forwarder:
             return item
         event = self._progress.event_of(item.key)
         if isinstance(item, Deletion):
+            self._deleted.add([item.key])  # its post may be yet to come
             return item if event else None
+        if item.key in self._deleted:
+            return None
         if not event and (event := self._rules.matcher.event_of(item)):
             self._progress.keep([(item.key, event)])
         return replace(item, event=event) if event else None

@@ -34,8 +34,10 @@ def produce(
     settings = Settings()
     with reading(column, encoding) as reader:
         items = (item for path in files for item in reader.read(path, read_payload))
-        if schedule := (speed and in_time_order(items, speed)) or (rate and at_rate(items, rate)):
-            items = when_due(schedule)
+        if speed:
+            items = when_due(in_time_order(items, speed))
+        elif rate:
+            items = when_due(at_rate(items, rate))
         sent = send(settings, with_progress(items, "Producing"), event)
         say(f"Kafka confirmed {sent:,} messages on {settings.raw_topic}")
 

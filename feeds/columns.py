@@ -1,6 +1,7 @@
 """Flat rows, from tables or JSON, whose fields go by many names."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
@@ -28,6 +29,7 @@ NAMES = {
     "media": "media",
     "rule_tags": "rule_tags",
     "deleted": "deleted",
+    "visibility": "visibility",
     "types": "types post_categories information_types",
     "priority": "priority post_priority",
     "category": "category class_label label class information_type",
@@ -44,21 +46,31 @@ def plain_name(name: str) -> str:
 
 
 @lru_cache(maxsize=256)
-def find_columns(names: tuple[str, ...]) -> dict[str, str]:
-    """For each field that is present, the name that it goes by here."""
-    present = {plain_name(name): name for name in reversed(names)}
-    found = {}
-    for field, options in NAMES.items():
-        if matches := [present[o] for o in map(plain_name, options.split()) if o in present]:
-            found[field] = matches[0]
-    return found
+def find_columns(names: tuple[str, ...]) -> dict[str, list[str]]:
+    """For each field that is present, the names that it goes by here, best first."""
+    present = defaultdict(list)
+    # `_id` and the like are a database's own, and come last.
+    for name in sorted(names, key=lambda name: name.startswith("_")):
+        present[plain_name(name)].append(name)
+    found = {
+        field: [name for option in options.split() for name in present[option.replace("_", "")]]
+        for field, options in NAMES.items()
+    }
+    return {field: matches for field, matches in found.items() if matches}
+
+
+def has_text(row: Json) -> bool:
+    return "text" in find_columns(tuple(row))
 
 
 def flat_row(row: Json, chosen: Mapping[str, str] = {}) -> Json:
     """The row with our names for its fields. `chosen` names columns that we wouldn't know."""
     names = tuple(row)
-    fields = {field: row.get(name) for field, name in {**find_columns(names), **chosen}.items()}
-    if _has_any(names, _X_NAMES):
+    columns = find_columns(names) | {field: [name] for field, name in chosen.items()}
+    fields = {field: _first_filled(row, options) for field, options in columns.items()}
+    if [*map(str.lower, parts := columns.get("created_at", []))] == ["date", "time"]:
+        fields["created_at"] = " ".join(str(row[name] or "") for name in parts).strip()
+    if _has_any(names, _X_NAMES) or "twitter " in str(fields.get("source")).lower():
         # X's own `source` names the app that posted.
         fields["source"], text = "x", fields.get("text")
         if isinstance(text, str):
@@ -66,6 +78,10 @@ def flat_row(row: Json, chosen: Mapping[str, str] = {}) -> Json:
             fields["text"] = unescape(text.replace("\\n", "\n") if is_twarc else text)
             fields["url"] = fields.get("url") or x.link(fields.get("id"))
     return fields
+
+
+def _first_filled(row: Json, names: list[str]) -> Any:
+    return next((row[name] for name in names if row.get(name) not in (None, "")), row.get(names[0]))
 
 
 @lru_cache(maxsize=256)
@@ -76,6 +92,8 @@ def _has_any(names: tuple[str, ...], wanted: frozenset[str]) -> bool:
 def read_flat(fields: Json) -> list[Item]:
     """The plain record, which is also what `produce` and the connectors write."""
     source, media = fields.get("source") or "plain", fields.get("media")
+    if fields.get("visibility") in ("private", "direct"):
+        return [Notice(Kind.PRIVATE)]
     if fields.get("deleted") is True:
         return make_deletion(fields.get("id"), source)
     copied = ("id", "text", "event", "author", "created_at", "edited_at", "url", "uri", "lang")

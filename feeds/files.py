@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import re
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -17,11 +18,12 @@ from .errors import Rejected
 from .items import Notice
 from .json_files import json_document, json_lines
 from .lines import Lines, Row
-from .payloads import unwrap
+from .payloads import read_provider, unwrap
 from .tables import table_rows
 
 T = TypeVar("T")
 _LOOK_AHEAD = 30
+_DOCUMENT = re.compile(r"\{$|\[\s*([][{]|$)")
 
 
 class Strict:
@@ -82,8 +84,16 @@ class FileReader:
         elif layout:
             for number, value in layout(lines):
                 for row in unwrap(value):
-                    is_named = self.columns and isinstance(row, dict)
-                    yield number, flat_row(row, self.columns) if is_named else row
+                    yield (
+                        number,
+                        self._renamed(row) if self.columns and isinstance(row, dict) else row,
+                    )
+
+    def _renamed(self, row: dict[str, Any]) -> dict[str, Any]:
+        """A provider's payload keeps its own reader, and only gains the named fields."""
+        if "text" in self.columns or not read_provider(row):
+            return flat_row(row, self.columns)
+        return row | {field: row.get(name) for field, name in self.columns.items()}
 
 
 def read_file(path: Path, read: Callable[[Any], Iterable[T | Notice | Rejected]]) -> Iterator[T]:
@@ -107,9 +117,11 @@ def _layout(lines: Lines) -> Any:
         line, first = taken[1], first or taken[1].strip()
         # One whole object at the margin settles it, even if the lines before it were damaged.
         is_at_margin = line.startswith("{") or line.strip() == first
-        if line.startswith("event: ") or (is_at_margin and _is_whole(line.strip())):
+        if (line.startswith("event: ") and first.startswith((":", "event: "))) or (
+            is_at_margin and _is_whole(line.strip())
+        ):
             layout = json_lines
-        elif first.startswith("[") or first == "{":
+        elif _DOCUMENT.match(first):
             layout = json_document
     lines.put_back(seen)
     if layout or (not first and len(seen) < _LOOK_AHEAD):

@@ -11,6 +11,9 @@ from ..schemas.text import well_formed
 from ..schemas.topics import UNASSIGNED, event_slug
 from .columns import flat_row, plain_name, read_flat
 from .errors import Reason, Rejected
+from .fields import Json
+from .items import Kind, Notice
+from .payloads import read_provider
 
 _MAX_NAME_CHARACTERS = 200
 # The track also writes names with their group, as in Request-SearchAndRescue.
@@ -41,14 +44,7 @@ def read_label(
     if row.get("schema_version", 1) != 1:
         raise Rejected(Reason.INVALID_POST, "a later release wrote this row; upgrade crisis-triage")
     fields = flat_row(row)
-    named = {name: fields.get(name) for name in ("id", "source", "event")}
-    post, *warnings = read_flat(named | {"text": fields.get("text") or ""})
-    if not isinstance(post, Post):
-        raise post if isinstance(post, Rejected) else Rejected(Reason.INVALID_POST, "not a post")
-    if warnings:
-        raise Rejected(
-            Reason.INVALID_POST, f"the id {fields['id']} was rounded; export ids as text"
-        )
+    post = _post_of(row, fields)
     return [
         LabelledPost(
             id=post.id,
@@ -61,6 +57,21 @@ def read_label(
             edition=_optional_text(fields.get("edition")),
         )
     ]
+
+
+def _post_of(row: Json, fields: Json) -> Post:
+    if not fields.get("text") and fields.get("id") in (None, ""):
+        raise Rejected(Reason.INVALID_POST, "a labelled row needs `id` or `text`")
+    named = {name: fields.get(name) for name in ("id", "source", "event", "visibility")}
+    post, *notices = read_provider(row) or read_flat(named | {"text": fields.get("text") or ""})
+    if isinstance(post, Rejected):
+        raise post
+    if not isinstance(post, Post):
+        raise Rejected(Reason.INVALID_POST, "it is not a public post")
+    for notice in notices:
+        if isinstance(notice, Notice) and notice.kind == Kind.ROUNDED_ID:
+            raise Rejected(Reason.INVALID_POST, "its id was rounded; export ids as text")
+    return post
 
 
 def read_complete_label(
@@ -79,7 +90,8 @@ def read_complete_label(
 
 def read_example(row: Any) -> list[Example]:
     fields = flat_row(row) if isinstance(row, dict) else {}
-    [post] = read_label({name: fields.get(name) for name in ("text", "category")})
+    needed = {name: fields.get(name) for name in ("text", "category", "visibility")}
+    [post] = read_label(row if fields and read_provider(row) else needed)
     split = (_optional_text(fields.get("split")) or "").lower()
     if not post.text:
         raise Rejected(Reason.INVALID_POST, "a row needs `text`")

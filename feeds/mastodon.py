@@ -22,7 +22,7 @@ def read(payload: Json) -> list[Item] | None:
         return _read_status(payload)
     if "text" in payload:
         return None
-    if isinstance(payload.get("last_status") or payload.get("status"), dict):
+    if dig(payload.get("last_status") or payload.get("status"), "visibility"):
         return [Notice(Kind.PRIVATE)]  # a conversation or a notification
     is_frame = "payload" in payload or "stream" in payload or payload.get("event") in _OTHER_EVENTS
     if is_frame and "event" in payload:

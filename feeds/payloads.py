@@ -3,8 +3,9 @@
 from typing import Any
 
 from . import bluesky, mastodon, trecis, x
-from .columns import flat_row, read_flat
+from .columns import flat_row, has_text, read_flat
 from .errors import Reason, Rejected
+from .fields import Json
 from .items import Item, Kind, Notice
 from .parsing import parse_json
 
@@ -28,23 +29,27 @@ def decode(value: bytes | str | None) -> list[Item]:
 
 def unwrap(payload: Any) -> list[Any]:
     """The rows of an array, bare or as in `{"statuses": [...]}`; else the payload itself."""
-    if isinstance(payload, dict) and "text" not in payload:
-        lists = (payload.get(name) for name in _LIST_NAMES)
+    if isinstance(payload, dict) and not has_text(payload):
+        lists = [*(payload.get(name) for name in _LIST_NAMES), trecis.judgements(payload)]
         payload = next((rows for rows in lists if rows and isinstance(rows, list)), payload)
     return payload if payload and isinstance(payload, list) else [payload]
 
 
 def read_payload(payload: Any) -> list[Item]:
     if isinstance(payload, dict):
-        for provider in _PROVIDERS:
-            if items := provider.read(payload):
-                return items
+        if items := read_provider(payload):
+            return items
         fields = flat_row(payload)
         if "text" in fields or fields.get("deleted") is True:
             return read_flat(fields)
     return [
         Rejected(Reason.UNKNOWN_PAYLOAD, "expected a provider's payload, or an object with `text`")
     ]
+
+
+def read_provider(payload: Json) -> list[Item] | None:
+    """None for a flat row, which is no provider's."""
+    return next(filter(None, (provider.read(payload) for provider in _PROVIDERS)), None)
 
 
 def _size(payload: Any) -> int:

@@ -1,9 +1,11 @@
 """Sending a file's posts at a chosen pace."""
 
+import logging
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from datetime import timedelta
 from typing import TypeVar
 
 import msgspec
@@ -11,6 +13,7 @@ import msgspec
 from ..schemas.errors import TriageError
 from ..schemas.records import Deletion, Post
 
+log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
@@ -33,9 +36,10 @@ def in_time_order(
     with closing(sqlite3.connect("")) as db:
         db.execute("CREATE TABLE items (time REAL, is_post INTEGER, json BLOB)")
         db.executemany("INSERT INTO items VALUES (?, ?, ?)", rows())
-        (start,) = db.execute("SELECT MIN(time) FROM items").fetchone()
+        start, end = db.execute("SELECT MIN(time), MAX(time) FROM items").fetchone()
         if start is None:
             raise TriageError("no post has a time to replay it by; use --rate instead")
+        log.info("The replay will take %s", timedelta(seconds=round((end - start) / speed)))
         for moment, is_post, json in db.execute("SELECT * FROM items ORDER BY time, rowid"):
             item = msgspec.json.decode(json, type=Post if is_post else Deletion)
             yield ((start if moment is None else moment) - start) / speed, item

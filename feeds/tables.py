@@ -19,23 +19,26 @@ _MAX_ROW_CHARACTERS = 4 * MAX_TEXT_CHARACTERS
 
 def table_rows(lines: Lines, chosen: Mapping[str, str]) -> Iterator[Row]:
     header, delimiter, chosen = _find_header(lines, chosen)
-    text_column = header.index((find_columns(tuple(header)) | chosen)["text"])
+    texts = [chosen["text"]] if "text" in chosen else find_columns(tuple(header))["text"]
+    text_column = min(map(header.index, texts))
     for number, line in lines:
         cells = line if isinstance(line, Rejected) else _cells(line, lines, delimiter, len(header))
         if isinstance(cells, Rejected):
             yield number, cells
             continue
-        cells = [cell.strip() for cell in cells]
+        cells = [cell.strip().lstrip("\ufeff") for cell in cells]
         if not any(cells) or cells == header:
             continue
         if any(cells[len(header) :]) or len(cells) <= text_column:
             problem = f"it has {len(cells)} fields, and the header has {len(header)}"
             yield number, Rejected(Reason.INVALID_POST, f"{problem}; check its quotes")
-        elif not cells[text_column]:
-            yield number, Rejected(Reason.INVALID_POST, "its text is empty")
-        else:
-            row = dict.fromkeys(header) | {n: _bare(c) for n, c in zip(header, cells, strict=False)}
-            yield number, flat_row(row, chosen)
+            continue
+        row = dict.fromkeys(header) | {n: _bare(c) for n, c in zip(header, cells, strict=False)}
+        fields = flat_row(row, chosen)
+        yield (
+            number,
+            fields if fields["text"] else Rejected(Reason.INVALID_POST, "its text is empty"),
+        )
 
 
 def _find_header(lines: Lines, chosen: Mapping[str, str]) -> tuple[list[str], str, dict[str, str]]:
@@ -83,9 +86,7 @@ def _cells(line: str, lines: Lines, delimiter: str, width: int) -> list[str] | R
 
     try:
         cells = next(csv.reader(record(), delimiter=delimiter, strict=True, skipinitialspace=True))
-        # Text holds commas often, and tabs hardly ever.
-        swallowed_a_row = further and delimiter == "\t" and any("\t" in cell for cell in cells)
-        if not further or (not any(cells[width:]) and not swallowed_a_row):
+        if not further or not (any(cells[width:]) or _swallowed_a_row(cells, delimiter)):
             return undecodable("".join(cells)) or cells
     except csv.Error:
         pass
@@ -99,6 +100,15 @@ def _cells(line: str, lines: Lines, delimiter: str, width: int) -> list[str] | R
     ):
         return cells
     return Rejected(Reason.INVALID_POST, "a quote in it is not closed, or not doubled")
+
+
+def _swallowed_a_row(cells: list[str], delimiter: str) -> bool:
+    """Text hardly ever holds a tab, or a line that begins as this row does: with an id."""
+    text, id = "".join(cells), cells[0].strip("' ")
+    if delimiter == "\t":
+        return "\t" in text
+    next_id = rf"\n\d{{{len(id)},{len(id) + 1}}}{re.escape(delimiter)}(?!\d{{3}}\b)"
+    return id.isdecimal() and len(id) < 40 and bool(re.search(next_id, text))
 
 
 def _bare(cell: str) -> str | None:

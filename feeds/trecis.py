@@ -36,3 +36,13 @@ def read(payload: Json) -> list[Item] | None:
         location=point(dig(place, "latitude"), dig(place, "longitude")),
         media=[dig(m, "mediaURLHttps") for m in as_list(dig(original or source, "mediaEntities"))],
     )
+
+
+def judgements(payload: Json) -> list[Json]:
+    """The rows of one of the track's label files, which hold no text."""
+    return [
+        tweet | {"event": dig(event, "eventid")}
+        for event in as_list(payload.get("events"))
+        for tweet in as_list(dig(event, "tweets"))
+        if isinstance(tweet, dict)
+    ]

@@ -10,7 +10,7 @@ from .items import Item, Kind, Notice
 _NOTES = ("note_tweet", "note_post")
 _REFERENCES = ("referenced_tweets", "referenced_posts")
 _EDITS = ("edit_history_tweet_ids", "edit_history_post_ids")
-_V2_FIELDS = (*_NOTES, *_REFERENCES, *_EDITS, "author_id", "conversation_id", "__twarc")
+_V2_FIELDS = (*_NOTES, *_REFERENCES, *_EDITS, "conversation_id", "__twarc")
 _NOTICES = {
     "limit": Kind.LIMIT,
     "disconnect": Kind.DISCONNECT,
@@ -29,7 +29,9 @@ def read(payload: Json) -> list[Item] | None:
     if "text" in payload or "full_text" in payload:
         if "id_str" in payload or dig(payload, "user", "screen_name"):
             return read_v1(payload)
-        is_flattened = any(name in payload for name in _V2_FIELDS)
+        is_flattened = any(name in payload for name in _V2_FIELDS) or (
+            "author_id" in payload and time_in_id(payload.get("id"))
+        )
         return _read_v2([payload], payload) if is_flattened else None
     if deleted := dig(payload, "delete") or dig(payload, "data", "delete"):
         tweet = dig(deleted, "status") or dig(deleted, "tweet") or dig(deleted, "post")
@@ -42,6 +44,8 @@ def read(payload: Json) -> list[Item] | None:
         return _read_v2(data if isinstance(data, list) else [data], payload)
     if payload.get("verb") in ("post", "share") and "body" in payload:
         return _read_activity(payload)
+    if not _NOTICES.keys() >= payload.keys() - {"timestamp_ms", "__twarc", "includes", "data"}:
+        return None
     return next(([Notice(kind)] for name, kind in _NOTICES.items() if name in payload), None)
 
 
@@ -110,7 +114,7 @@ def _read_v2(tweets: list[Any], payload: Json) -> list[Item]:
             id,
             _retweet(author(original), _v2_text(original)) or _v2_text(status),
             dig(status, "geo", "coordinates", "coordinates"),
-            event=payload.get("event"),
+            event=dig(status, "event") or payload.get("event"),
             author=author(status) or dig(status, "username") or dig(status, "author_id"),
             created_at=dig(status, "created_at"),
             edited_at=dig(status, "created_at") if id != dig(status, "id") else None,

@@ -14,7 +14,7 @@ from .stream import Frame, lines_of
 
 log = logging.getLogger(__name__)
 
-_MAX_BACKFILL_MINUTES = 5
+_MAX_BACKFILL_MINUTES, _BACKFILL_SECONDS = 5, 60
 _FIELDS = {
     "tweet.fields": "created_at,lang,geo,note_tweet,referenced_tweets,attachments,author_id",
     "expansions": "author_id,attachments.media_keys,referenced_tweets.id,"
@@ -36,8 +36,12 @@ class FilteredStream:
     ) -> AsyncGenerator[Frame, None]:
         """The cursor is the time at which the last confirmed line came, in seconds."""
         async with await self._connect(session, cursor) as response:
+            # Until the backfill has had time to come, a new drop must ask for it again.
+            caught_up_at = time.time() + _BACKFILL_SECONDS * bool(cursor and self._may_backfill)
             async for line in lines_of(response):
-                yield Frame(decode(line), int(time.time()), line)
+                yield Frame(
+                    decode(line), int(time.time()) if time.time() >= caught_up_at else None, line
+                )
 
     async def _connect(
         self, session: aiohttp.ClientSession, cursor: int | None

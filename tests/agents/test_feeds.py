@@ -1,6 +1,7 @@
 """Events, deletions, notices and dead letters, on real Kafka."""
 
 import itertools
+import json
 
 from harness import eventually, printed_json
 from payloads import status
@@ -53,12 +54,17 @@ def test_notices_are_counted_and_private_posts_reach_no_topic(deployment):
     secret = status(1, "secret", "direct")
     notices = [{"errors": [{"title": "operational-disconnect"}]}, {"limit": {"track": 5}}, b"\r\n"]
     deployment.send(
-        *notices, secret, [secret, {"bad": "row"}], status(2, "<p>rain</p>"), partition=0
+        *notices,
+        secret,
+        [secret, {"bad": "row"}],
+        json.dumps(secret).encode()[:-9],
+        status(2, "<p>rain</p>"),
+        partition=0,
     )
 
     assert deployment.records(1).keys() == {"2"}
     eventually(lambda: worker.metric("triage_notices_total") == 5)
-    assert len(deployment.messages("dead-letter")) == 1
+    assert len(deployment.messages("dead-letter")) == 2
     assert not any(b"secret" in (message.value() or b"") for message in deployment.messages(".*"))
 
 

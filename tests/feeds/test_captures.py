@@ -8,6 +8,7 @@ import yaml
 from harness import read_lines, research_data
 
 from crisis_triage.feeds.files import FileReader, Strict
+from crisis_triage.feeds.labels import read_label
 from crisis_triage.feeds.payloads import decode, read_payload
 from crisis_triage.schemas.records import Deletion, Post
 from crisis_triage.schemas.text import unescape
@@ -125,3 +126,14 @@ def test_crisislex_and_humaid_tables():
         posts, _, bad_rows = read(path)
         assert ([(post.id, post.text) for post in posts], bad_rows) == (expected, 0), path.name
     assert len(paths) == 18
+
+
+def test_the_tracks_label_file():
+    path = research_data("feeds/trecis/labels_2021a.json")
+    expected = [
+        (t["postID"], e["eventid"])
+        for e in json.loads(path.read_text())["events"]
+        for t in e["tweets"]
+    ]
+    labels = FileReader().read(path, lambda row: read_label(row, ignore_unknown_types=True))
+    assert [(label.id, label.event) for label in labels if label.priority] == expected

@@ -83,6 +83,7 @@ def test_a_stray_quote_in_a_tsv_swallows_nothing(read):
     ("content", "problem"),
     [
         ('id,text\n1,"Bridge out\n2,good\n', "line 2: a quote in it is not closed"),
+        ('id,text\n1,"Bridge out\n2,good\n3,"\n', "line 2: a quote in it is not closed"),
         ("id,text\n1,one, two\n2,good\n", "line 2: it has 3 fields, and the header has 2"),
         ("id,text\n1,Café\n2,good\n".encode("cp1252"), "line 2: this is not UTF-8 text"),
         ('ext": "cut"}\n{"id": "2", "text": "good"}\n', "line 1: not JSON"),
@@ -94,10 +95,10 @@ def test_a_stray_quote_in_a_tsv_swallows_nothing(read):
             "line 2: it is over",
         ),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_bad_row_is_named_and_the_rest_go_through(read, content, problem):
-    posts, [found] = read(content)
+    posts, [found, *_] = read(content)
     assert posts == [("2", "good")]
     assert found.startswith(problem)
 
@@ -115,6 +116,20 @@ def test_a_bad_row_is_named_and_the_rest_go_through(read, content, problem):
 def test_a_file_that_cannot_be_read_says_why(read, content, message):
     with pytest.raises(TriageError, match=message):
         read(content)
+
+
+def test_a_table_is_not_mistaken_for_json_and_its_best_columns_are_used(read):
+    content = '[export]\n_id,id,text,full_text\nx,1,"note\nevent: flood",\n\ufeff_id,id,text,full_text\ny,2,cut…,whole\n'
+    assert read(content) == ([("1", "note\nevent: flood"), ("2", "whole")], [])
+
+
+def test_private_posts_stay_out_however_a_file_is_read(read, tmp_path):
+    line = json.dumps(status(5, "secret", "direct"))
+    assert read("id,content,visibility\n5,secret,direct\n") == ([], [])
+    for columns in ({"event": "topic"}, {"text": "content"}):
+        assert read(line, columns=columns) == ([], [])
+    with pytest.raises(TriageError, match="not a public post"):
+        list(read_file(tmp_path / "f", read_label))
 
 
 def test_a_saved_mastodon_stream(read):

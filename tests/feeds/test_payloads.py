@@ -235,6 +235,18 @@ def test_typed_coordinates_are_read_or_flagged():
     assert (post.location, notice.kind) == (None, Kind.UNREADABLE_PLACE)
 
 
+@pytest.mark.parametrize(
+    "extra", [{"meta": {}}, {"status": {"a": 1}}, {"author_id": "7"}, {"items": ["a"]}]
+)
+def test_a_plain_record_with_fields_of_its_own_stays_plain(extra):
+    for name in ("text", "message"):
+        assert read({"id": "1", name: "help"} | extra) == [Post(id="1", text="help")]
+
+
+def test_a_date_and_a_time_in_two_columns():
+    assert read({"text": "a", "date": "2026-03-01", "time": "08:15"})[0].created_at == TIME
+
+
 def test_one_bad_tweet_does_not_cost_its_page():
     bad, good = read({"data": [{"id": "1"}, {"id": "2", "text": "a"}]})
     assert (bad.reason, good.id) == ("invalid_post", "2")
