@@ -6,12 +6,9 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
-from ..models.correction import Array
+from ..models.correction import Array, Flags
 from .quick_fit import is_significant, z_score
-
-Flags = NDArray[np.bool_]
 
 _MIN_GAIN = 0.002  # of the loss; less is not worth a swap
 _GUARDS_MISSED, _GUARDS_FALSE = 1, 0
@@ -31,10 +28,12 @@ def guard_posts() -> list[GuardPost]:
 
 @dataclass(frozen=True)
 class Alerts:
-    """Which posts a model alerts."""
+    """Which guard posts a model alerts, and what shares of the event's sample."""
 
     guards: Flags
-    sample: Flags
+    alerted: float
+    critical: float
+    actionable: float
 
 
 @dataclass(frozen=True)
@@ -53,8 +52,9 @@ class Verdict:
 
 
 def judge(losses: Losses, alerts: Alerts, base: Alerts) -> Verdict:
-    learning, alerting = check_losses(losses), check_alerts(alerts, base)
-    return Verdict(learning.refusal or alerting.refusal, learning.figures | alerting.figures)
+    verdicts = [check_losses(losses), check_alerts(alerts, base), check_types(alerts, base)]
+    figures = {key: value for verdict in verdicts for key, value in verdict.figures.items()}
+    return Verdict(next((v.refusal for v in verdicts if v.refusal), None), figures)
 
 
 def check_losses(losses: Losses) -> Verdict:
@@ -73,17 +73,29 @@ def check_losses(losses: Losses) -> Verdict:
 def check_alerts(alerts: Alerts, base: Alerts) -> Verdict:
     """Against the base model and not the current one, so that small steps can't add up."""
     urgent = np.array([post.urgent for post in guard_posts()])
-    share, base_share = float(alerts.sample.mean()), float(base.sample.mean())
     figures = {
         "guards_missed": int((urgent & base.guards & ~alerts.guards).sum()),
         "guards_false": int((~urgent & ~base.guards & alerts.guards).sum()),
-        "alert_share": share,
-        "base_alert_share": base_share,
+        "alert_share": alerts.alerted,
+        "base_alert_share": base.alerted,
+        "critical_share": alerts.critical,
     }
     refusals = {
         "it misses urgent guard posts": figures["guards_missed"] > _GUARDS_MISSED,
         "it alerts harmless guard posts": figures["guards_false"] > _GUARDS_FALSE,
-        "it floods the alerts": share > max(2 * base_share, base_share + 0.15),
-        "it collapses the alerts": share < base_share / 3 - 0.01,
+        "it floods the alerts": _floods(alerts.alerted, base.alerted, 0.15),
+        "it floods Critical": _floods(alerts.critical, base.critical, 0.04),
+        "it collapses the alerts": alerts.alerted < base.alerted / 3 - 0.01,
     }
     return Verdict(next((reason for reason, failed in refusals.items() if failed), None), figures)
+
+
+def check_types(alerts: Alerts, base: Alerts) -> Verdict:
+    floods = _floods(alerts.actionable, base.actionable, 0.2)
+    figures = {"actionable_share": alerts.actionable}
+    return Verdict("it floods the actionable types" if floods else None, figures)
+
+
+def _floods(share: float, base: float, allowance: float) -> bool:
+    """More than doubled, and by more than the allowance; or half of what was left."""
+    return share > min(max(2 * base, base + allowance), (1 + base) / 2)

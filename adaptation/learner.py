@@ -7,20 +7,26 @@ from pathlib import Path
 import numpy as np
 
 from ..models.bundle import TOP
-from ..models.correction import Array, Correction
+from ..models.correction import Array, Correction, Flags
 from ..models.scorer import Scorer
 from ..models.targets import OUTPUTS, PRIORITY
 from ..models.top_job import TopJob, TopResult
 from ..models.update import Update
-from ..schemas.ontology import IRRELEVANT, LEVEL_BOUNDS, TYPES
+from ..schemas.ontology import ACTIONABLE, IRRELEVANT, LEVEL_BOUNDS, TYPES
 from .evidence import Evidence
-from .gate import Alerts, Losses, check_alerts, guard_posts, judge
+from .gate import Alerts, Losses, check_alerts, check_types, guard_posts, judge
 from .outputs import OutputCache
 from .quick_fit import QuickFit, base_rate_fits, quick_fit
 from .regression import log_losses
 
 MIN_JUDGED = 6
 _SAMPLE_POSTS = 500  # enough to tell a share of alerts to within a few points
+_ACTIONABLE = [index for index, name in enumerate(TYPES) if name in ACTIONABLE]
+_RESTRAINTS = {
+    "actionable": (_ACTIONABLE, check_types),
+    "alert": ([PRIORITY, IRRELEVANT], check_alerts),
+}
+_WITHDRAWN_SHARE = 0.2
 
 # Trains a top and writes it into the folder.
 TopTrainer = Callable[[TopJob, Path], TopResult]
@@ -49,6 +55,17 @@ class Learner:
         if current and current.top and current.top_learned <= set(evidence.digests):
             return self._propose(evidence, current, current.top, current.top_learned)
         return self._propose(evidence, current, None, frozenset())
+
+    def refit(self, evidence: Evidence, current: Update | None) -> Proposal:
+        """As `quick`, for a caller that has all of the event's labels: a model must not go on
+        serving once many of those that taught it are withdrawn."""
+        taught = current.held_out.keys() if current else set()
+        if len(taught - set(evidence.digests)) <= _WITHDRAWN_SHARE * len(taught):
+            return self.quick(evidence, current)
+        if (afresh := self.quick(evidence, None)).update:
+            return afresh
+        unchanged = Update.unchanged(self._scorer.bundle.manifest.shape.width)
+        return Proposal(unchanged, "its labels were withdrawn, so it scores as the base model does")
 
     def can_train_top(self, evidence: Evidence) -> bool:
         taught = len(_teaching_rows(evidence))
@@ -110,36 +127,25 @@ class Learner:
         update = Update(fit.correction, top, top_learned, held_out)
         return Proposal(update, "it beats the current model on held-out labels", figures)
 
-    def _fit(self, evidence: Evidence, top: Path | None, judged: Array) -> QuickFit:
+    def _fit(self, evidence: Evidence, top: Path | None, judged: Flags) -> QuickFit:
         labelled, sample = (self.outputs.get(top, t) for t in (evidence.texts, _sample(evidence)))
         return quick_fit(evidence, labelled, sample, judged, self._calibration)
 
     def _restrain(
         self, fit: QuickFit, evidence: Evidence, top: Path | None, base: Alerts
     ) -> QuickFit:
-        """Take back as much of the change to alerts as the gate would refuse. Labels given only
-        on top-ranked posts misstate an event's rates, yet still teach it its types."""
+        """Take back as much of each risky change as the gate would refuse. Labels given only on
+        top-ranked posts misstate an event's rates, yet still teach it much else."""
         logits = self.outputs.get(top, evidence.texts).widened(len(fit.correction.categories))
-
-        def scaled(strength: float) -> QuickFit:
-            scale = np.ones_like(fit.correction.bias)
-            scale[[PRIORITY, IRRELEVANT]] = strength
-            weights, bias = fit.correction.weights * scale, fit.correction.bias * scale
-            thresholds = {
-                name: value
-                for name, value in fit.correction.thresholds.items()
-                if name != TYPES[IRRELEVANT] or strength == 1
-            }
-            return QuickFit(
-                Correction(weights, bias, fit.correction.categories, thresholds),
-                logits + (fit.held_out - logits) * scale,
-                fit.figures | {"alert_strength": strength},
+        for name, (columns, check) in _RESTRAINTS.items():
+            candidates = (fit.scaled(name, columns, s, logits) for s in (1, 0.75, 0.5, 0.25))
+            passing = (
+                c
+                for c in candidates
+                if not check(self._alerts(evidence, top, c.correction), base).refusal
             )
-
-        for candidate in map(scaled, (1, 0.75, 0.5, 0.25)):
-            if not check_alerts(self._alerts(evidence, top, candidate.correction), base).refusal:
-                return candidate
-        return scaled(0)
+            fit = next(passing, None) or fit.scaled(name, columns, 0, logits)
+        return fit
 
     def _held_out(self, evidence: Evidence, current: Update | None) -> Array:
         outputs = self.outputs.get(current.top if current else None, evidence.texts)
@@ -155,9 +161,15 @@ class Learner:
         self, evidence: Evidence, top: Path | None, correction: Correction | None
     ) -> Alerts:
         guards = [post.text for post in guard_posts()]
-        outputs = self.outputs.get(top, guards + _sample(evidence))
-        alerted = outputs.decide(correction, self._calibration).priority > LEVEL_BOUNDS[1]
-        return Alerts(alerted[: len(guards)], alerted[len(guards) :])
+        # Top-ranked labels alone would look like a flood already, and hide a real one.
+        outputs = self.outputs.get(
+            top, guards + (evidence.sample[:_SAMPLE_POSTS] or guards + evidence.texts)
+        )
+        decisions = outputs.decide(correction, self._calibration)
+        alerted, critical = (decisions.priority > bound for bound in LEVEL_BOUNDS[1:])
+        actionable = decisions.types[:, _ACTIONABLE].sum(axis=1) > 0
+        shares = (float(flags[len(guards) :].mean()) for flags in (alerted, critical, actionable))
+        return Alerts(alerted[: len(guards)], *shares)
 
 
 def _teaching_rows(evidence: Evidence) -> list[int]:

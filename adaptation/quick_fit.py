@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..models.correction import Array, Correction
+from ..models.correction import Array, Correction, Flags
 from ..models.decision import Calibration
 from ..models.runtime import sigmoid
 from ..models.targets import OUTPUTS, PRIORITY
@@ -27,6 +27,17 @@ class QuickFit:
     held_out: Array  # cross-validated logits of the labelled posts
     figures: dict[str, float]
 
+    def scaled(self, name: str, columns: list[int], strength: float, logits: Array) -> "QuickFit":
+        """With only part of its change to some outputs, whose plain `logits` are given."""
+        old, scale = self.correction, np.ones_like(self.correction.bias)
+        scale[columns] = strength
+        thresholds = {t: v for t, v in old.thresholds.items() if scale[TYPES.index(t)] == 1}
+        return QuickFit(
+            Correction(old.weights * scale, old.bias * scale, old.categories, thresholds),
+            logits + (self.held_out - logits) * scale,
+            self.figures | {f"{name}_strength": strength},
+        )
+
 
 def output_groups(categories: int) -> dict[str, slice]:
     groups = {"types": slice(0, PRIORITY), "priority": slice(PRIORITY, OUTPUTS)}
@@ -34,7 +45,7 @@ def output_groups(categories: int) -> dict[str, slice]:
 
 
 def quick_fit(
-    evidence: Evidence, labelled: Outputs, sample: Outputs, judged: Array, calibration: Calibration
+    evidence: Evidence, labelled: Outputs, sample: Outputs, judged: Flags, calibration: Calibration
 ) -> QuickFit:
     """Types, priority and categories each get the richest fit that their own labels support:
     weights that depend on the text, else new base rates, else no change.
@@ -74,11 +85,11 @@ def quick_fit(
     return QuickFit(Correction(weights, bias, categories, thresholds), held_out[:, kept], figures)
 
 
-def _types_with_evidence(answers: Array, labelled: Outputs, calibration: Calibration) -> Array:
+def _types_with_evidence(answers: Array, labelled: Outputs, calibration: Calibration) -> Flags:
     """Not seeing a rare type in thirty labels is no reason to stop finding it."""
     answers = answers[:, :PRIORITY]
     known = ~np.isnan(answers)
-    predicted = labelled.decide(None, calibration).type_scores >= calibration.threshold_row()
+    predicted = sigmoid(labelled.logits[:, :PRIORITY]) >= calibration.threshold_row()
     often_predicted = (predicted & known).sum(axis=0) > _OFTEN_PREDICTED * known.sum(axis=0)
     return often_predicted | (np.nansum(answers, axis=0) >= _MIN_POSITIVES)
 

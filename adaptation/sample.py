@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from ..models.text import is_retweet
 from ..schemas.database import open_database
 from ..schemas.deleted import is_account
 from ..schemas.records import Post, ScoredPost
@@ -24,6 +25,11 @@ _SCHEMA = """
     CREATE INDEX IF NOT EXISTS by_time ON posts (scored_at, event);
     CREATE TABLE IF NOT EXISTS positions (name TEXT PRIMARY KEY, next_offset INTEGER);
 """
+# Replacing on either key folds an edit into its post, and a copy into its text.
+_ADD = "INSERT OR REPLACE INTO posts VALUES (?, ?, ?, ?, ?, ?)"
+# A retweet leaves the original's key in place, so that deleting the original removes the text.
+_ADD_RETWEET = f"""{_ADD} ON CONFLICT (event, digest)
+    DO UPDATE SET rank = MAX(rank, excluded.rank), scored_at = MAX(scored_at, excluded.scored_at)"""
 _TRIM = """
     DELETE FROM posts WHERE event = ?1 AND rank <= (
         SELECT rank FROM posts WHERE event = ?1 ORDER BY rank DESC LIMIT 1 OFFSET ?2
@@ -45,10 +51,8 @@ class Sample:
     def add(self, posts: Collection[ScoredPost], positions: Mapping[str, int]) -> None:
         """`positions` says how far each partition has been read, and is saved with the posts."""
         with self._transaction() as db:
-            # Replacing on either key folds an edit into its post, and a copy into its text.
-            db.executemany(
-                "INSERT OR REPLACE INTO posts VALUES (?, ?, ?, ?, ?, ?)", map(_row, posts)
-            )
+            for post in posts:
+                db.execute(_ADD_RETWEET if is_retweet(post.text) else _ADD, _row(post))
             db.executemany(
                 _TRIM,
                 [(event, self._size) for event in {post.event for post in posts}],

@@ -1,5 +1,6 @@
 """Publishing, for each event, the posts most worth labelling next."""
 
+import logging
 from collections.abc import Callable, Collection
 from datetime import UTC, datetime
 
@@ -18,6 +19,8 @@ from ..schemas.records import LabelledPost, Post
 from ..schemas.settings import Settings
 from .label_book import LabelBook
 from .promoter import Promoter
+
+log = logging.getLogger(__name__)
 
 _COUNT, _CANDIDATES = 20, 500
 _REFRESH_SECONDS = 60
@@ -67,7 +70,11 @@ class Advisor:
         due = sorted(filter(is_due, events), key=lambda event: self._advised_at.get(event, 0))
         for event in due[:1]:
             self._advised_at[event] = now
-            posts = self._suggest(event, sample.posts(event), book.labels(event))
+            try:
+                posts = self._suggest(event, sample.posts(event), book.labels(event))
+            except Exception as error:  # whatever the store's driver may raise
+                log.warning("No suggestions for %s for now: %s", event, error)
+                posts = []
             self._publisher.publish([self._message(event, posts)])
 
     def _suggest(

@@ -81,7 +81,7 @@ class Coach:
         for event in labelled:
             if not self._is_held(self._promoter.models(event)):
                 if self._is_due_a_fit(event, now):
-                    self._decide(event, "quick", self._learner.quick)
+                    self._decide(event, "quick", self._learner.refit)
                 elif self._train_top and not self._running and self._is_due_training(event, now):
                     self._start_training(event, self._train_top)
 

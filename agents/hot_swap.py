@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from ..schemas.learning import EventModels, Promotion
 from . import score_metrics
 
 log = logging.getLogger(__name__)
-_RETRY_SECONDS = 15
+_RETRY_SECONDS, _START_SECONDS = 15, 30
 
 
 class LiveModels:
@@ -24,13 +25,21 @@ class LiveModels:
         self._scorer = scorer
         self._store = store
         self._table = table
+        self._refreshing = threading.Lock()
         self._due = dict.fromkeys(table.rows, 0.0)  # when to try each event's announcement
 
+    def load_at_start(self) -> None:
+        """Waits for the store, but not for ever: the base model is better than none."""
+        loading = threading.Thread(target=self.refresh, daemon=True)
+        loading.start()
+        loading.join(_START_SECONDS)
+
     def refresh(self) -> None:
-        self._due |= dict.fromkeys(self._table.refresh(), 0.0)
-        for event, due in list(self._due.items()):
-            if due <= time.monotonic():
-                self._follow(event)
+        with self._refreshing:
+            self._due |= dict.fromkeys(self._table.refresh(), 0.0)
+            for event, due in list(self._due.items()):
+                if due <= time.monotonic():
+                    self._follow(event)
 
     def _follow(self, event: str) -> None:
         announced = self._table.rows.get(event)

@@ -1,5 +1,6 @@
 """Each event's labels, as `triage.labels` holds them."""
 
+import logging
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -8,6 +9,8 @@ from ..feeds.parsing import parse_json
 from ..schemas.deleted import account_of, is_account
 from ..schemas.records import LabelledPost
 from .incoming import Incoming
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -22,15 +25,26 @@ class LabelBook:
         self.changed_at: dict[str, float] = {}  # by event, on the clock passed in
         self._by_event: dict[str, dict[str, Entry]] = defaultdict(dict)
         self._event_of: dict[str, str] = {}
+        self._key_of: dict[str, str] = {}  # for messages keyed otherwise than by identity
 
     def apply(self, message: Incoming, now: float) -> str:
         """A later row replaces an earlier one whole, and a tombstone withdraws it.
 
         Returns the post's key. Raises `Rejected` for a bad row."""
+        message_key = (message.key or b"").decode(errors="replace")
         if message.value is None:
-            self.remove(key := (message.key or b"").decode(errors="replace"), now)
+            self.remove(key := self._key_of.pop(message_key, message_key), now)
             return key
         [label] = read_complete_label(parse_json(message.value))
+        if message_key != label.key:
+            if not self._key_of:
+                log.warning(
+                    "Key labels by source:id, or compaction will drop those that share a key"
+                )
+            self._key_of[message_key] = label.key
+        # Sending a file again is not new labels, and must not end the pause after a rollback.
+        if (earlier := self._by_event[label.event].get(label.key)) and earlier.label == label:
+            return label.key
         self.remove(label.key, now)
         self._by_event[label.event][label.key] = Entry(label, message.timestamp, message.key)
         self._event_of[label.key] = label.event

@@ -11,6 +11,7 @@ import signal
 import threading
 from collections.abc import Callable, Collection, Coroutine
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NoReturn
 
 import faust
@@ -43,8 +44,8 @@ class Agent:
     handle: Callable[[list[Incoming]], None]
     # Told the numbers of its partitions after a rebalance, before any further batch.
     take_over: Callable[[Collection[int]], None] = lambda _: None
-    # Called a few times a second, beside the batches.
-    tick: Callable[[], None] = lambda: None
+    # Each is called a few times a second, beside the batches and the others.
+    ticks: Collection[Callable[[], object]] = ()
 
 
 def run_agent(settings: Settings, agent: Agent) -> NoReturn:
@@ -71,7 +72,7 @@ class _BatchLoop:
 
         self._app.agent(self._app.topic(*agent.topics, acks=False), name=agent.role)(self._receive)
         self._app.on_partitions_revoked.connect(self._hand_over)
-        self._app.on_partitions_assigned.connect(self._on_assigned)
+        self._app.on_partitions_assigned.connect(self._on_assigned)  # type: ignore[arg-type]
 
     async def run(self) -> NoReturn:
         stop = asyncio.Event()
@@ -82,7 +83,7 @@ class _BatchLoop:
             self._handle_batches,
             self._commit_often,
             self._measure_lag,
-            self._tick_often,
+            *(partial(_repeat, tick) for tick in self._agent.ticks),
         )
         tasks = [asyncio.create_task(_vital(job)) for job in jobs]
         await stop.wait()
@@ -126,11 +127,6 @@ class _BatchLoop:
         self._reassigned = False
         await asyncio.to_thread(self._agent.take_over, [tp.partition for tp in self._assigned])
         log.info("The %s agent has %d partitions", self._agent.role, len(self._assigned))
-
-    async def _tick_often(self) -> None:
-        while True:
-            await asyncio.to_thread(self._agent.tick)
-            await asyncio.sleep(_TICK_SECONDS)
 
     async def _commit_often(self) -> None:
         while True:
@@ -194,6 +190,12 @@ def _faust_app(settings: Settings, agent: Agent) -> faust.App:
         stream_buffer_maxsize=4 * settings.batch_size,
         stream_recovery_delay=0,
     )
+
+
+async def _repeat(tick: Callable[[], object]) -> None:
+    while True:
+        await asyncio.to_thread(tick)
+        await asyncio.sleep(_TICK_SECONDS)
 
 
 async def _vital(job: Callable[[], Coroutine[Any, Any, None]]) -> None:

@@ -49,7 +49,7 @@ def run(settings: Settings) -> NoReturn:
     agent = ScoreAgent(settings, scorer, admin)
     with claim_slot(settings.data_dir, "score") as slot:
         run_agent(
-            settings, Agent("score", slot, settings.raw_topics, agent.handle, tick=agent.tick)
+            settings, Agent("score", slot, settings.raw_topics, agent.handle, ticks=agent.ticks)
         )
 
 
@@ -67,12 +67,8 @@ class ScoreAgent:
         self._models = LiveModels(
             scorer, ModelStore(settings.store_url), promotions_table(settings)
         )
-        self._models.refresh()
-
-    def tick(self) -> None:
-        self._rules.refresh()
-        self._deletions.refresh()
-        self._models.refresh()
+        self._models.load_at_start()
+        self.ticks = (self._rules.refresh, self._deletions.refresh, self._models.refresh)
 
     def handle(self, batch: list[Incoming]) -> None:
         with score_metrics.STAGE_SECONDS.labels("decode").time():

@@ -43,7 +43,7 @@ def run(settings: Settings) -> NoReturn:
         agent = TrainAgent(settings, slot)
         run_agent(
             settings,
-            Agent("train", slot, [topics.scored], agent.store, agent.take_over, agent.tick),
+            Agent("train", slot, [topics.scored], agent.store, agent.take_over, [agent.tick]),
         )
 
 
@@ -114,6 +114,10 @@ class TrainAgent:
                 reader.seek(max(saved, end - _REPLAY_MESSAGES))
                 for messages in reader.batches_to(end):
                     self.store([Incoming.from_message(message) for message in messages])
+        # A replay may have brought back posts whose deletions are no longer in memory.
+        with closing(Deletions(self._settings)) as deletions:
+            for keys in deletions.read_all():
+                self._sample.delete(keys)
         self._partitions = self._admin.partition_counts()[topic]
         self._owned = partitions
 

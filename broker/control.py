@@ -26,6 +26,9 @@ class ControlTopic:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._reader.close()
 
     def batches_to_end(self) -> Iterator[list[Message]]:

@@ -14,6 +14,9 @@ class Deletions(DeletedKeys):
         super().__init__()
         self._topic = ControlTopic(settings, settings.topics.deletions)
 
+    def close(self) -> None:
+        self._topic.close()
+
     def read_all(self) -> Iterable[list[str]]:
         """Every key so far, in batches: more than are remembered, after a long stop."""
         return map(self._take, self._topic.batches_to_end())

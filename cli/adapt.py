@@ -10,8 +10,9 @@ import typer
 
 from ..feeds.labels import read_complete_label
 from ..feeds.payloads import read_payload
+from ..schemas.deleted import DeletedKeys
 from ..schemas.errors import TriageError
-from ..schemas.records import Post
+from ..schemas.records import Deletion, Post
 from ..schemas.settings import Settings
 from ..schemas.topics import UNASSIGNED, event_slug
 from .common import ModelOption
@@ -50,10 +51,13 @@ def adapt(
         if len(events) > 1:
             raise TriageError(f"the labels are of {len(events)} events; --event treats them as one")
         posts = reader.read(unlabelled, read_payload) if unlabelled else ()
-        latest = deque(
-            (p.text for p in posts if isinstance(p, Post)), maxlen=10 * settings.sample_size
+        latest = deque(posts, maxlen=10 * settings.sample_size)
+        deleted = DeletedKeys()
+        deleted.add(item.key for item in latest if isinstance(item, Deletion))
+        texts = [p.text for p in latest if isinstance(p, Post) and p.key not in deleted]
+        evidence = Evidence.from_files(
+            [r for r in rows.values() if r.key not in deleted], texts, settings.sample_size
         )
-        evidence = Evidence.from_files(list(rows.values()), latest, settings.sample_size)
 
         scorer = Scorer.from_folder(model, settings.threads)
         learner, update = Learner(scorer, settings.min_labels), scorer.update

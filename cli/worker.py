@@ -8,9 +8,11 @@ from typing import Annotated
 import typer
 
 from ..broker.admin import Admin
+from ..schemas.errors import TriageError
 from ..schemas.lifetime import end_with_parent
 from ..schemas.settings import Settings
 from .common import OWN_COMMAND
+from .terminal import say
 
 
 class Role(StrEnum):
@@ -33,8 +35,20 @@ def worker(
     if settings.supervised:
         end_with_parent()
     with suppress(KeyboardInterrupt):
-        Admin(settings).partition_counts()  # one clear error if there is no Kafka
+        _reach_kafka(settings)
         if len(roles) > 1:
             supervise(settings, [*OWN_COMMAND, "worker"], roles)
         serve_metrics(settings, lambda: own_metrics(roles[0]))
         import_module(f"..agents.{roles[0]}", __package__).run(settings)
+
+
+def _reach_kafka(settings: Settings) -> None:
+    """A new worker fails with a remedy. One that is being restarted sits out the outage."""
+    while True:
+        try:
+            Admin(settings).partition_counts()
+            return
+        except TriageError:
+            if not settings.supervised:
+                raise
+            say(f"Waiting for Kafka at {settings.brokers}")

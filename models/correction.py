@@ -11,6 +11,7 @@ from .runtime import sigmoid
 from .targets import OUTPUTS, PRIORITY
 
 Array = NDArray[np.floating]
+Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)

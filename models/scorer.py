@@ -21,6 +21,7 @@ from .tokens import Windows
 from .update import BASE_COPY, Update, UpdateBundle
 
 _PROBE_TOLERANCE = 0.15
+_WINDOWS_AT_ONCE = 2048  # bounds memory, however long the posts of a batch are
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,13 +72,17 @@ class Scorer:
 
     def decide(self, texts: Sequence[str], models: Sequence[EventModel] | None = None) -> Decisions:
         """Each text by its own model, if given. A long one gets its most urgent window's result."""
-        windows = [self.windows.all(text) for text in texts]
-        pairs = zip(windows, models or [self.default] * len(texts), strict=True)
-        owners = [model for post, model in pairs for _ in post]
-        flat = [window for post in windows for window in post]
-        decisions = self._decide(*self.runtime.run(flat, [model.top for model in owners]), owners)
-        bounds = pairwise(np.cumsum([0, *map(len, windows)]))
-        return decisions.take(np.array([a + decisions.priority[a:b].argmax() for a, b in bounds]))
+        parts, windows, owners, counts = [], [], [], []
+        for index, text in enumerate(texts):
+            own = self.windows.all(text)
+            windows += own
+            owners += [models[index] if models else self.default] * len(own)
+            counts.append(len(own))
+            if len(windows) >= _WINDOWS_AT_ONCE or index == len(texts) - 1:
+                outputs = self.runtime.run(windows, [model.top for model in owners])
+                parts.append(_most_urgent(self._decide(*outputs, owners), counts))
+                windows, owners, counts = [], [], []
+        return Decisions.join(parts)
 
     def score(self, posts: Sequence[Post], now: datetime) -> list[ScoredPost]:
         """Each post's `event` must already be a slug."""
@@ -107,6 +112,11 @@ class Scorer:
                     f"{self.bundle.folder} does not reproduce its stored scores on this machine; "
                     "install the onnxruntime version in constraints.txt"
                 )
+
+
+def _most_urgent(decisions: Decisions, windows_a_post: list[int]) -> Decisions:
+    bounds = pairwise(np.cumsum([0, *windows_a_post]))
+    return decisions.take(np.array([a + decisions.priority[a:b].argmax() for a, b in bounds]))
 
 
 def to_records(

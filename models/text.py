@@ -29,6 +29,10 @@ def prepare(text: str) -> str:
     return " ".join(_STRETCHED.sub(r"\1\1", text).split())
 
 
+def is_retweet(text: str) -> bool:
+    return bool(_RETWEET_PREFIX.match(text))
+
+
 def _calm(match: re.Match[str]) -> str:
     """The vocabulary knows few words in capitals, and frantic people write in them."""
     word = match[0]

@@ -89,6 +89,14 @@ def test_the_same_labels_do_not_promote_twice_but_more_do(scorer):
     assert learner.quick(evidence(rows), first).update
 
 
+def test_withdrawing_the_labels_withdraws_their_model_once(scorer):
+    learner = Learner(scorer, 10)
+    taught = learner.quick(evidence(tiny.habit_posts("e", 40)), None).update
+    withdrawn = learner.refit(evidence([]), taught).update
+    assert (withdrawn.correction.bias.any(), withdrawn.correction.categories) == (False, ())
+    assert learner.refit(evidence([]), withdrawn).update is None
+
+
 def test_shuffled_labels_do_not_promote_text_weights(scorer):
     learner, promoted = Learner(scorer, 10), 0
     for seed in range(20):
@@ -125,7 +133,7 @@ def test_no_correction_can_silence_a_critical_post(shipped):
 
 
 URGENT = np.array([post.urgent for post in guard_posts()])
-BASE = Alerts(URGENT, np.arange(100) < 10)
+BASE = Alerts(URGENT, alerted=0.1, critical=0.01, actionable=0.1)
 BETTER = Losses(np.linspace(1, 2, 20), np.linspace(2, 3, 20))
 
 
@@ -137,8 +145,10 @@ BETTER = Losses(np.linspace(1, 2, 20), np.linspace(2, 3, 20))
         (replace(BETTER, base_rates=(BETTER.candidate[::-1],)), BASE, "base rates alone"),
         (BETTER, replace(BASE, guards=np.zeros_like(URGENT)), "misses urgent guard posts"),
         (BETTER, replace(BASE, guards=np.ones_like(URGENT)), "alerts harmless guard posts"),
-        (BETTER, replace(BASE, sample=np.arange(100) < 40), "floods"),
-        (BETTER, replace(BASE, sample=np.arange(100) < 1), "collapses"),
+        (BETTER, replace(BASE, alerted=0.4), "floods the alerts"),
+        (BETTER, replace(BASE, critical=0.08), "floods Critical"),
+        (BETTER, replace(BASE, actionable=0.5), "floods the actionable types"),
+        (BETTER, replace(BASE, alerted=0.01), "collapses"),
     ],
 )
 def test_each_check_of_the_gate(losses, alerts, refusal):

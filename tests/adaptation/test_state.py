@@ -47,7 +47,7 @@ def test_the_sample_is_bounded_favours_recent_posts_and_ignores_order(tmp_path):
 def test_copies_and_edits_fold_and_deleted_text_leaves_the_file(tmp_path):
     sample = Sample(tmp_path / "s", 10)
     sample.add([scored(1, "bridge down"), scored(2, "RT @a: bridge down"), scored(3, "typo")], {})
-    sample.add([scored(3, "secret address")], {})
+    sample.add([scored(3, "secret address"), scored(4, "RT @a: secret address")], {})
     assert len(sample.posts("e")) == 2
     assert b"secret address" in (tmp_path / "s").read_bytes()
     sample.delete(["plain:3"])

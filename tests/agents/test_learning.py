@@ -70,7 +70,7 @@ def test_labels_change_later_records_on_every_worker_until_rolled_back(deploymen
 
     assert deployment.run("models", "rollback", "Flood").returncode == 0
     eventually(lambda: models_serving(deployment, "flood") == {base})
-    send_labels(deployment, rows[60:62])
+    send_labels(deployment, rows[:62])
     send_labels(deployment, tiny.habit_posts("fire", 30))
     eventually(lambda: latest(deployment, "fire"))  # so the trainer has been round again
     assert latest(deployment, "flood")["promotions"] == []

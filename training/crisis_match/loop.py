@@ -70,7 +70,7 @@ def train(
             average.update_parameters(model)
         guessed, accepted = guessed + len(batch.unlabelled_posts), accepted + loss.accepted
 
-        if step % (method.dev_every or 50) == 0:
+        if step % (method.dev_every or 50) == 0 or step == method.steps:
             terms = (loss.labelled.item(), loss.unlabelled.item(), 100 * accepted / max(guessed, 1))
             log.info("Step %d: labelled loss %.3f, unlabelled %.3f, %.0f%% accepted", step, *terms)
             if dev_score and method.dev_every and stopping.should_stop(result, dev_score(result)):
@@ -95,9 +95,9 @@ def _draw_batch(posts: Posts, reader: Reader, method: Method, generator: random.
     if method.views and posts.unlabelled:
         weights = posts.draw_weights() if posts.draw_weights else torch.ones(len(posts.unlabelled))
         unlabelled = weights.multinomial(min(method.batch_size, len(weights)))
-    by_post = [views(posts.unlabelled[index], method.views) for index in unlabelled.tolist()]
+    by_post = [views(posts.unlabelled[int(index)], method.views) for index in unlabelled]
     return Batch(
-        labelled=[views(posts.labelled[index], 1)[0] for index in labelled.tolist()],
+        labelled=[views(posts.labelled[int(index)], 1)[0] for index in labelled],
         targets=posts.targets[labelled],
         unlabelled=list(zip(*by_post, strict=True)),
         unlabelled_posts=unlabelled,
