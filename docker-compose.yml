@@ -36,6 +36,17 @@ services:
     stop_grace_period: 20s
     restart: unless-stopped
 
+  console:
+    build: .
+    command: console --host 0.0.0.0
+    ports: ["127.0.0.1:8478:8478"]
+    environment:
+      TRIAGE_BROKERS: kafka:19092
+      TRIAGE_CONSOLE_PASSWORD: ${TRIAGE_CONSOLE_PASSWORD:-} # it won't start without one
+    depends_on:
+      kafka: { condition: service_healthy }
+    restart: on-failure:3
+
   prometheus:
     image: prom/prometheus:v3.5.0
     ports: ["127.0.0.1:9090:9090"]

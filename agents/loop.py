@@ -46,6 +46,8 @@ class Agent:
     take_over: Callable[[Collection[int]], None] = lambda _: None
     # Each is called a few times a second, beside the batches and the others.
     ticks: Collection[Callable[[], object]] = ()
+    # For an agent whose output follows later: false while any of it is still owed.
+    may_commit: Callable[[], bool] = lambda: True
 
 
 def run_agent(settings: Settings, agent: Agent) -> NoReturn:
@@ -124,7 +126,8 @@ class _BatchLoop:
                     metrics.BATCH_SIZE.observe(len(batch))
 
     async def _take_over(self) -> None:
-        self._reassigned = False
+        # Reading starts again from the last commit, so nothing since then counts as done.
+        self._reassigned, self._confirmed = False, {}
         await asyncio.to_thread(self._agent.take_over, [tp.partition for tp in self._assigned])
         log.info("The %s agent has %d partitions", self._agent.role, len(self._assigned))
 
@@ -136,6 +139,8 @@ class _BatchLoop:
 
     async def _commit(self) -> None:
         async with self._committing:
+            if not self._agent.may_commit():
+                return
             offsets, self._confirmed = self._confirmed, {}
             consumer: Any = self._app.consumer
             if offsets and not await consumer._commit(offsets):

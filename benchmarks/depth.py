@@ -1,6 +1,6 @@
 """Quality against speed: students of several depths, each trained briefly and scored on dev.
 
-python benchmarks/depth.py DATA_FOLDER [--work runs/base.work] [--epochs 0.3]
+python benchmarks/depth.py DATA_FOLDER [--work runs/base.work] [--epochs 0.2]
 """
 
 import time
@@ -21,7 +21,7 @@ from crisis_triage.training.recipe import load_recipe
 LAYERS = ([0, 5, 11], [0, 3, 7, 11], [0, 2, 5, 8, 11])
 
 
-def main(data: Path, work: Path = Path("runs/base.work"), epochs: float = 0.3) -> None:
+def main(data: Path, work: Path = Path("runs/base.work"), epochs: float = 0.2) -> None:
     parts = {
         Part.TRAIN: list(read_file(data / "trecis/train.jsonl", read_label)),
         Part.DEV: list(read_file(data / "trecis/dev.jsonl", read_label)),

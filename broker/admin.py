@@ -36,6 +36,17 @@ class Admin:
 
         return retrying(describe)
 
+    def has_members(self, group: str) -> bool:
+        [described] = self._client.describe_consumer_groups(
+            [group], request_timeout=REQUEST_SECONDS
+        ).values()
+        try:
+            return bool(described.result().members)
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.GROUP_ID_NOT_FOUND:
+                raise
+            return False
+
     def ensure(self, topics: Iterable[str]) -> None:
         """Create those of the product's topics that are missing. Others are left as they are."""
         missing = sorted(set(topics) - set(self.partition_counts()))
@@ -58,11 +69,15 @@ class Admin:
         # Kafka deletes only whole segments, and would keep a quiet topic's open for a week.
         config = {"retention.ms": str(retention), "segment.ms": str(max(retention // 8, 60_000))}
         if name in settings.topics.compacted:
-            expires = name == settings.topics.deletions
+            expires = name in settings.topics.expiring
             config["cleanup.policy"] = "compact,delete" if expires else "compact"
             # By default a replaced or deleted record, and so its text, could stay for ever.
             config["max.compaction.lag.ms"] = str(_COMPACT_WITHIN_MS)
-        if name in (settings.topics.dead_letter, settings.topics.suggestions):
+        if name in (
+            settings.topics.dead_letter,
+            settings.topics.suggestions,
+            settings.topics.alerts,
+        ):
             config["max.message.bytes"] = str(MAX_MESSAGE_BYTES)
         shared_by_workers = name in settings.raw_topics or name == settings.topics.scored
         return NewTopic(name, settings.partitions if shared_by_workers else 1, config=config)

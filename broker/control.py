@@ -1,6 +1,5 @@
 """Control topics: compacted, one partition each, read whole and outside any group."""
 
-import logging
 from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Generic, Self, TypeVar
@@ -12,8 +11,8 @@ from ..schemas.settings import Settings
 from .admin import Admin
 from .publisher import Outgoing
 from .reader import PartitionReader
+from .records import key_of, keyed_records
 
-log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
@@ -55,25 +54,22 @@ class ControlTable(ControlTopic, Generic[T]):
     ) -> None:
         super().__init__(settings, name)
         self.rows: dict[str, T] = {}
-        self._decoder = msgspec.json.Decoder(record)
+        self._record = record
         self._wanted = wanted
         self.refresh(to_end=True)
 
     def refresh(self, to_end: bool = False) -> set[str]:
         """Returns the keys that changed."""
         changed = set()
-        for message in self.read_to_end() if to_end else self.poll():
-            key, value = (message.key() or b"").decode(errors="replace"), message.value()
-            if not self._wanted(key):
-                continue
-            try:
-                if value is None:
-                    self.rows.pop(key, None)
-                else:
-                    self.rows[key] = self._decoder.decode(value)
-                changed.add(key)
-            except (msgspec.DecodeError, UnicodeDecodeError) as error:
-                log.warning("Skipped offset %s of %s: %s", message.offset(), message.topic(), error)
+        messages = self.read_to_end() if to_end else self.poll()
+        for key, record in keyed_records(
+            (m for m in messages if self._wanted(key_of(m))), self._record
+        ):
+            if record is None:
+                self.rows.pop(key, None)
+            else:
+                self.rows[key] = record
+            changed.add(key)
         return changed
 
 

@@ -7,6 +7,7 @@ from confluent_kafka import Message
 from ..schemas.deleted import DeletedKeys
 from ..schemas.settings import Settings
 from .control import ControlTopic
+from .records import key_of
 
 
 class Deletions(DeletedKeys):
@@ -28,8 +29,6 @@ class Deletions(DeletedKeys):
         return self._take(self._topic.poll())
 
     def _take(self, messages: list[Message]) -> list[str]:
-        keys = [
-            (m.key() or b"").decode(errors="replace") for m in messages if m.value() is not None
-        ]
+        keys = [key_of(m) for m in messages if m.value() is not None]
         self.add(keys)
         return keys

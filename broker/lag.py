@@ -15,8 +15,11 @@ class LagProbe:
 
     def by_topic(self, partitions: Collection[tuple[str, int]]) -> Counter[str]:
         lag: Counter[str] = Counter()
-        asked = [TopicPartition(*partition) for partition in partitions]
-        for committed in self._consumer.committed(asked, REQUEST_SECONDS) if asked else []:
+        for committed in self.committed(partitions):
             start, end = self._consumer.get_watermark_offsets(committed, REQUEST_SECONDS)
             lag[committed.topic] += max(0, end - max(start, committed.offset))
         return lag
+
+    def committed(self, partitions: Collection[tuple[str, int]]) -> list[TopicPartition]:
+        asked = [TopicPartition(*partition) for partition in partitions]
+        return self._consumer.committed(asked, REQUEST_SECONDS) if asked else []

@@ -13,7 +13,8 @@ import typer
 
 from ..broker.control import ControlTable
 from ..broker.follower import Follower
-from ..broker.processes import running
+from ..broker.processes import free_port, running
+from ..broker.records import keyed_records
 from ..broker.tables import decisions_table
 from ..feeds.files import read_file
 from ..feeds.labels import read_label
@@ -21,9 +22,9 @@ from ..feeds.payloads import read_payload
 from ..schemas.errors import TriageError
 from ..schemas.learning import EventDecisions
 from ..schemas.ontology import Level
+from ..schemas.records import ScoredPost
 from ..schemas.settings import Settings
 from .common import OWN_COMMAND, PortOption
-from .subscribe import next_posts
 from .terminal import console, print_post, say
 
 SCENARIO = Path(__file__).parent / "scenario.jsonl"
@@ -37,17 +38,25 @@ def demo(
         bool, typer.Option("--exit-when-done", help="Stop once the scenario is scored.")
     ] = False,
 ) -> None:
-    """Start Kafka and a worker, replay an invented disaster, and show the alerts."""
-    from ..broker.embedded import HOST, embedded_kafka
+    """Start Kafka, a worker and the console, replay an invented disaster, and show the alerts."""
+    from ..broker.embedded import HOST, embedded_kafka, is_free
 
     port = port or Settings().broker_port
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="crisis-triage-")))
-        os.environ.update(TRIAGE_BROKERS=f"{HOST}:{port}", TRIAGE_DATA_DIR=str(folder))
+        os.environ.update(
+            TRIAGE_BROKERS=f"{HOST}:{port}", TRIAGE_DATA_DIR=str(folder), TRIAGE_CONSOLE_HOST=HOST
+        )
+        os.environ.pop("TRIAGE_WEBHOOK_URL", None)  # invented alerts must reach no real person
+        for name in ("console_port", "metrics_port"):
+            if not (wanted := getattr(Settings(), name)) or not is_free(wanted):
+                os.environ[f"TRIAGE_{name.upper()}"] = str(free_port())
         settings = Settings()
         say("Starting Kafka")
         children = {"Kafka": stack.enter_context(embedded_kafka(folder / "kafka", port))}
         children["the worker"] = stack.enter_context(running([*OWN_COMMAND, "worker"]))
+        console_address = f"http://{HOST}:{settings.console_port}/"
+        children["the console"] = stack.enter_context(running([*OWN_COMMAND, "console"]))
         follower = stack.enter_context(Follower(settings, settings.topics.priority_pattern(), True))
         say("Replaying a flood and a wildfire. Every post, person and place is INVENTED.")
         stack.enter_context(running([*OWN_COMMAND, "produce", str(SCENARIO), "--rate", str(rate)]))
@@ -62,7 +71,8 @@ def demo(
         replay.show_until(lambda: replay.scored >= posts and bool(decisions.rows))
         say(f"{len(posts)} posts scored, {replay.alerts} of them High or Critical.")
         if not exit_when_done:
-            say(f"Kafka stays up on {settings.brokers} for your own posts. Ctrl-C stops it all.")
+            say(f"Kafka stays up on {settings.brokers} for your own posts, and the console on")
+            say(f"{console_address}. Ctrl-C stops it all.")
             replay.show_until(lambda: False)
 
 
@@ -79,7 +89,8 @@ class _Replay:
             for name, process in self.children.items():
                 if process.poll() is not None:
                     raise TriageError(f"{name} stopped with status {process.returncode}")
-            for post in next_posts(self.follower):
+            records = (post for _, post in keyed_records(self.follower.poll(), ScoredPost))
+            for post in filter(None, records):
                 self.scored.add(post.key)
                 if post.level.rank >= Level.HIGH.rank:
                     self.alerts += 1

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from ..schemas.ontology import Level
 from ..schemas.records import ScoredPost
+from ..schemas.stories import Story
 
 # Control codes, line separators, and the marks that reorder what a reader sees.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -36,10 +37,15 @@ def print_json(record: object) -> None:
 
 
 def print_post(post: ScoredPost) -> None:
-    print_alert(post.scored_at, post.level, f"{post.priority:.2f} {post.event}", post)
+    _print_alert(post.scored_at, post.level, f"{post.priority:.2f} {post.event}", post)
 
 
-def print_alert(time: datetime, level: Level, heading: str, post: ScoredPost) -> None:
+def print_story(story: Story) -> None:
+    count = f" ×{story.count}" if story.count > 1 else ""
+    _print_alert(story.alerted_at, story.level, f"{story.event} {story.story}{count}", story.post)
+
+
+def _print_alert(time: datetime, level: Level, heading: str, post: ScoredPost) -> None:
     line = Text.assemble(
         (f"{time.astimezone():%H:%M:%S} ", "dim"),
         (f"{level.upper():8} ", _STYLES[level]),

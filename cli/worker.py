@@ -19,7 +19,9 @@ class Role(StrEnum):
     """Each is a module of `agents` with a `run(settings)`."""
 
     SCORE = "score"
+    ALERT = "alert"
     TRAIN = "train"
+    WEBHOOK = "webhook"
 
 
 def worker(
@@ -30,8 +32,15 @@ def worker(
     """Run the agents. Start more workers to score more posts a second."""
     from ..agents.exposition import own_metrics, serve_metrics
     from ..agents.supervisor import supervise
+    from ..alerts.webhook import Webhook
 
-    settings, roles = Settings(), list(dict.fromkeys(role or Role))
+    settings = Settings()
+    configured = [r for r in Role if r != Role.WEBHOOK or settings.webhook_url]
+    roles = list(dict.fromkeys(role or configured))
+    if Role.WEBHOOK in roles:
+        Webhook(
+            settings
+        )  # a wrong setting fails here, and not in a child that is restarted for ever
     if settings.supervised:
         end_with_parent()
     with suppress(KeyboardInterrupt):

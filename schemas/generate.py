@@ -8,6 +8,7 @@ import msgspec
 
 from .ontology import TYPES
 from .records import Post, ScoredPost
+from .stories import Story
 
 FOLDER = Path(__file__).parent / "json"
 
@@ -21,6 +22,7 @@ def json_schemas() -> dict[str, dict[str, Any]]:
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     return {
         "post.schema.json": dialect | msgspec.json.schema(Post),
+        "story.schema.json": dialect | msgspec.json.schema(Story),
         "scored-post.schema.json": dialect | scored,
     }
 

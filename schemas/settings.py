@@ -2,13 +2,14 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from platformdirs import user_data_path
 from pydantic import Field, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from .topics import Topics
+from .ontology import TYPES, Level
+from .topics import Topics, event_slug
 
 _TOPIC_NAME = r"[A-Za-z0-9._-]{1,160}"
 
@@ -43,6 +44,20 @@ class Settings(BaseSettings):
     mastodon_token: SecretStr | None = None
     silence_seconds: float = Field(default=45, gt=0)
 
+    webhook_url: SecretStr | None = None
+    webhook_format: Literal["json", "slack"] = "json"
+    webhook_secret: SecretStr | None = None
+    webhook_name: str = Field(default="default", pattern="^[a-z0-9-]{1,40}$")
+    webhook_min_level: Level = Level.HIGH
+    webhook_events: Annotated[list[str], NoDecode] = []
+    webhook_types: Annotated[list[str], NoDecode] = []
+    webhook_per_minute: int = Field(default=30, ge=1)
+    webhook_timeout_seconds: float = Field(default=10, gt=0)
+
+    console_host: str = "127.0.0.1"
+    console_port: int = Field(default=8478, ge=0, le=65535)
+    console_password: SecretStr | None = None
+
     @property
     def store_url(self) -> str:
         return self.model_store or str(self.data_dir / "models" / self.prefix)
@@ -67,6 +82,24 @@ class Settings(BaseSettings):
             return value
         entries = (entry.partition("=") for entry in value.split(","))
         return {topic.strip(): event.strip() or None for topic, _, event in entries}
+
+    @field_validator("webhook_events", mode="before")
+    @classmethod
+    def _split_events(cls, value: object) -> object:
+        return [event_slug(name) for name in value.split(",")] if isinstance(value, str) else value
+
+    @field_validator("webhook_types", mode="before")
+    @classmethod
+    def _split_types(cls, value: str | list[str]) -> list[str]:
+        names = [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+        if unknown := set(names) - set(TYPES):
+            raise ValueError(f"{min(unknown)!r} is not one of {', '.join(TYPES)}")
+        return names
+
+    @field_validator("webhook_min_level", "webhook_format", mode="before")
+    @classmethod
+    def _ignore_case(cls, value: str) -> str:
+        return value.lower()
 
     @model_validator(mode="after")
     def _check_raw_topics(self) -> Self:

@@ -37,6 +37,14 @@ class Topics:
         return f"{self.prefix}.dead-letter"
 
     @property
+    def alerts(self) -> str:
+        return f"{self.prefix}.alerts"
+
+    @property
+    def status(self) -> str:
+        return f"{self.prefix}.status"
+
+    @property
     def labels(self) -> str:
         return f"{self.prefix}.labels"
 
@@ -57,8 +65,13 @@ class Topics:
         return f"{self.prefix}.deletions"
 
     @property
+    def expiring(self) -> tuple[str, ...]:
+        """Compacted, and also subject to retention."""
+        return (self.alerts, self.status, self.deletions)
+
+    @property
     def compacted(self) -> tuple[str, ...]:
-        return (self.labels, self.events, self.models, self.suggestions, self.deletions)
+        return (self.labels, self.events, self.models, self.suggestions, *self.expiring)
 
     def priority(self, event: str, level: Level) -> str:
         return f"{self.prefix}.{event}.{level}"

@@ -14,19 +14,12 @@ MAY_IMPORT = {
     "evaluation": {"schemas"},
     "training": {"schemas", "models", "evaluation"},
     "adaptation": {"schemas", "models", "evaluation"},
+    "alerts": {"schemas"},
     "broker": {"schemas"},
-    "agents": {"schemas", "feeds", "models", "evaluation", "adaptation", "broker"},
-    "cli": {
-        "schemas",
-        "feeds",
-        "models",
-        "evaluation",
-        "training",
-        "adaptation",
-        "broker",
-        "agents",
-    },
+    "console": {"schemas", "broker"},
+    "agents": {"schemas", "feeds", "models", "evaluation", "adaptation", "alerts", "broker"},
 }
+MAY_IMPORT["cli"] = set(MAY_IMPORT)
 
 
 def imports(folder):

@@ -1,11 +1,11 @@
 """The sample, the store and the suggestions."""
 
 import random
-from datetime import UTC, datetime, timedelta
 
 import msgspec
 import numpy as np
 import pytest
+from stories import START, scored
 
 from crisis_triage.adaptation.sample import Sample
 from crisis_triage.adaptation.store import ModelStore
@@ -15,18 +15,6 @@ from crisis_triage.models.update import Update, UpdateBundle
 from crisis_triage.schemas.errors import TriageError
 from crisis_triage.schemas.learning import Promotion
 from crisis_triage.schemas.ontology import TYPES
-from crisis_triage.schemas.records import ScoredPost
-
-START = datetime(2026, 3, 1, tzinfo=UTC)
-
-
-def scored(id, text, hours=0.0, event="e"):
-    empty = dict.fromkeys(("created_at", "url", "lang", "location"))
-    scores = {"types": [], "type_scores": {}, "actionable": False, "priority": 0, "level": "low"}
-    time = START + timedelta(hours=hours)
-    return ScoredPost(
-        id=str(id), text=text, event=event, scored_at=time, model="m", **empty, **scores
-    )
 
 
 def test_the_sample_is_bounded_favours_recent_posts_and_ignores_order(tmp_path):

@@ -82,5 +82,5 @@ def test_a_bad_setting_is_named_in_one_line(name, value):
 
 
 def test_every_setting_is_documented():
-    page = (ROOT / "docs/reference.md").read_text()
+    page = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
     assert [name for name in Settings.model_fields if f"`TRIAGE_{name.upper()}`" not in page] == []

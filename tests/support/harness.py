@@ -123,6 +123,7 @@ class Deployment:
             "TRIAGE_RAW_TOPICS": self.raw,
             "TRIAGE_DATA_DIR": str(folder / "data"),
             "TRIAGE_METRICS_PORT": "0",
+            "TRIAGE_CONSOLE_PORT": "0",
             "TRIAGE_MODEL": str(model or ""),
         }
         self.settings = Settings(brokers=brokers, prefix=self.prefix, raw_topics=self.raw)

@@ -1,0 +1,1 @@
+"""Folding posts into stories, and delivering them to webhooks."""

@@ -1,0 +1,68 @@
+"""Stories, found by their words or their members. It is a cache of `triage.alerts`."""
+
+import sqlite3
+from collections.abc import Iterable
+from datetime import datetime
+
+import msgspec
+
+from ..schemas.stories import Story
+from .wording import Wording
+
+_SCHEMA = """
+    PRAGMA secure_delete = ON;
+    CREATE TABLE stories (
+        story TEXT PRIMARY KEY, event TEXT, words TEXT, last_seen REAL, json BLOB
+    );
+    CREATE INDEX by_words ON stories (event, words, last_seen);
+    CREATE INDEX by_age ON stories (last_seen);
+    CREATE TABLE members (member TEXT, story TEXT, PRIMARY KEY (story, member)) WITHOUT ROWID;
+    CREATE INDEX by_member ON members (member);
+"""
+_CANDIDATES = 20
+_STORY = msgspec.json.Decoder(Story)
+
+
+class StoryIndex:
+    def __init__(self) -> None:
+        self._db = sqlite3.connect("", check_same_thread=False)  # a file that goes with the process
+        self._db.executescript(_SCHEMA)
+
+    def save(self, changes: Iterable[tuple[str, Story | None]]) -> None:
+        with self._db as db:
+            for id, story in changes:
+                db.execute("DELETE FROM stories WHERE story = ?", [id])
+                db.execute("DELETE FROM members WHERE story = ?", [id])
+                if story:
+                    words, json = Wording.of(story.post).words, msgspec.json.encode(story)
+                    row = [id, story.event, words, story.last_seen.timestamp(), json]
+                    db.execute("INSERT INTO stories VALUES (?, ?, ?, ?, ?)", row)
+                    members = {*story.members, *shown_keys(story)}
+                    db.executemany("INSERT INTO members VALUES (?, ?)", [(m, id) for m in members])
+
+    def get(self, id: str) -> Story:
+        [json] = self._db.execute("SELECT json FROM stories WHERE story = ?", [id]).fetchone()
+        return _STORY.decode(json)
+
+    def with_words(self, event: str, words: str, as_beginning: bool) -> list[str]:
+        """The latest first."""
+        query = """SELECT story FROM stories WHERE event = ? AND words BETWEEN ? AND ?
+                   ORDER BY words DESC, last_seen DESC LIMIT ?"""
+        last = words + "\U0010ffff" * as_beginning
+        return [id for (id,) in self._db.execute(query, [event, words, last, _CANDIDATES])]
+
+    def with_member(self, member: str, as_account: bool = False) -> list[str]:
+        query = "SELECT DISTINCT story FROM members WHERE member BETWEEN ? AND ?"
+        bounds = [f"{member}/", f"{member}0"] if as_account else [member, member]
+        return [id for (id,) in self._db.execute(query, bounds)]
+
+    def forget(self, before: datetime, keep_at_most: int) -> None:
+        query = """SELECT story FROM stories WHERE last_seen < ? UNION SELECT * FROM
+                   (SELECT story FROM stories ORDER BY last_seen DESC LIMIT -1 OFFSET ?)"""
+        old = self._db.execute(query, [before.timestamp(), keep_at_most]).fetchall()
+        self.save((id, None) for (id,) in old)
+
+
+def shown_keys(story: Story) -> list[str]:
+    """Of the posts whose text the story holds."""
+    return [post.key for post in (story.post, *story.runners_up)]

@@ -1,0 +1,1 @@
+"""The analyst's web page. It reads and writes only Kafka topics."""

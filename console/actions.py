@@ -1,0 +1,119 @@
+"""What an analyst can do, as the messages that do it."""
+
+from datetime import datetime
+from typing import Annotated
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from ..broker.control import record_message
+from ..broker.publisher import Outgoing
+from ..schemas.errors import TriageError
+from ..schemas.ontology import ACTIONABLE, TYPES, Level
+from ..schemas.records import LabelledPost, ScoredPost
+from ..schemas.stories import State, Status
+from ..schemas.topics import Topics
+from .board import Item
+from .feed import Feed
+
+_RAISED_PRIORITY = {Level.HIGH: 0.75, Level.CRITICAL: 1.0}
+
+
+class Handle(Struct, tag="handle", tag_field="action"):
+    id: str
+    state: State
+    by: Annotated[str, Meta(min_length=1, max_length=60)]
+
+
+class Correct(Struct, tag="correct", tag_field="action"):
+    id: str
+    event: str
+    priority: Level | None = None
+    types: list[str] | None = None
+
+
+class RollBack(Struct, tag="rollback", tag_field="action"):
+    event: str
+    model: str
+
+
+Action = Handle | Correct | RollBack
+
+
+def messages_for(action: Action, feed: Feed, topics: Topics, now: datetime) -> list[Outgoing]:
+    """Raises `TriageError` if the page was out of date."""
+    if isinstance(action, RollBack):
+        models = feed.promotions.rows.get(action.event)
+        if not models or not models.current or models.current.model != action.model:
+            raise TriageError("That is no longer the event's model.")
+        return [record_message(topics.models, action.event, models.rolled_back(now))]
+    item = feed.board.item(action.id)
+    if isinstance(action, Correct):
+        return _correct(action, item, feed, topics, now)
+    if not item or not item.is_story:
+        raise TriageError("That story is gone.")
+    if action.state == item.state == "claimed" and item.by != action.by:
+        raise TriageError(f"{item.by} has claimed it already.")
+    status = Status(story=item.id, state=action.state, by=action.by, at=now, level=item.level)
+    feed.board.put_status(item.id, status)  # now, so that a second claim a moment later is refused
+    messages = [record_message(topics.status, item.id, status)]
+    if action.state == "false_alarm":
+        messages += _correct(Correct(item.id, item.post.event, Level.LOW), item, feed, topics, now)
+    elif item.state == "false_alarm":
+        messages += _withdraw_priority(item.post.key, feed, topics)
+    return messages
+
+
+def _correct(
+    action: Correct, item: Item | None, feed: Feed, topics: Topics, now: datetime
+) -> list[Outgoing]:
+    suggested = feed.suggestions.rows.get(action.event)
+    posts = (
+        [item.post]
+        if item
+        else [p for p in (suggested.posts if suggested else ()) if p.key == action.id]
+    )
+    if not posts:
+        raise TriageError("That post is gone.")
+    if not set(action.types or ()) <= set(TYPES) or (action.types is None and not action.priority):
+        raise TriageError("A correction needs a priority, or types from the list.")
+    post = posts[0]
+    label = feed.labels.rows.get(post.key) or LabelledPost(id=post.id, source=post.source)
+    label = replace(
+        label,
+        text=post.text,
+        event=post.event,
+        types=label.types if action.types is None else action.types,
+        priority=action.priority or label.priority,
+    )
+    feed.labels.rows[post.key] = label  # a second keystroke must add to this one, not replace it
+    messages = [record_message(topics.labels, post.key, label)]
+    if item and action.priority in _RAISED_PRIORITY and action.priority.rank > item.level.rank:
+        raised = _raised(item.post, action.priority, label.types, now)
+        messages.append(
+            record_message(topics.priority(raised.event, raised.level), raised.key, raised)
+        )
+        messages.append(record_message(topics.scored, raised.event, raised))
+    return messages
+
+
+def _withdraw_priority(key: str, feed: Feed, topics: Topics) -> list[Outgoing]:
+    """Undoing a false alarm also takes back what it taught."""
+    label = feed.labels.rows.get(key)
+    if not label or label.priority != Level.LOW:
+        return []
+    rest = replace(label, priority=None) if label.types is not None or label.category else None
+    return [record_message(topics.labels, key, rest)]
+
+
+def _raised(post: ScoredPost, level: Level, types: list[str] | None, now: datetime) -> ScoredPost:
+    types = [name for name in (post.types if types is None else types) if name != "Irrelevant"]
+    return replace(
+        post,
+        level=level,
+        priority=_RAISED_PRIORITY[level],
+        types=types,
+        actionable=not ACTIONABLE.isdisjoint(types),
+        scored_at=now,
+        model="analyst",
+    )

@@ -1,0 +1,216 @@
+"""The console's read model: stories, recent lower-level posts and volume, in memory."""
+
+import sqlite3
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from ..schemas.ontology import LEVELS, Level
+from ..schemas.records import ScoredPost
+from ..schemas.stories import Status, Story
+
+MAX_POSTS = 50_000
+VOLUME_MINUTES = 120
+_SCHEMA = """
+    CREATE TABLE items (
+        id TEXT UNIQUE, is_story INTEGER, event TEXT, rank INTEGER, priority REAL, state TEXT,
+        count INTEGER, first_seen REAL, alerted_at REAL, last_seen REAL,
+        key TEXT, types TEXT, search TEXT, post BLOB
+    );
+    CREATE INDEX queue ON items (is_story, event, rank DESC, priority DESC, state, alerted_at);
+    CREATE INDEX by_age ON items (is_story, last_seen);
+    CREATE INDEX by_key ON items (key);
+"""
+_OPEN = "state IN ('open', 'claimed')"
+_POST = msgspec.json.Decoder(ScoredPost)
+
+
+class Filter(Struct, frozen=True):
+    event: str = ""
+    show: Literal["open", "critical", "handled", "medium", "low", "handover"] = "open"
+    type: str = ""
+    search: Annotated[str, Meta(max_length=200)] = ""
+    since: float = 0
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 100
+
+
+class Item(Struct, frozen=True):
+    """A story, or a post below High."""
+
+    id: str
+    is_story: bool
+    level: Level
+    state: str
+    by: str | None
+    count: int
+    first_seen: float
+    alerted_at: float
+    types: list[str]
+    post: ScoredPost
+
+
+class Board:
+    def __init__(self) -> None:
+        self._db = sqlite3.connect(":memory:", check_same_thread=False, isolation_level=None)
+        self._db.executescript(_SCHEMA)
+        self._statuses: dict[str, Status] = {}
+        self._volume: dict[str, Counter[tuple[int, int]]] = defaultdict(Counter)
+        self.last_post_at: dict[str, float] = {}
+
+    def put_story(self, id: str, story: Story | None) -> None:
+        if not story:
+            self._db.execute("DELETE FROM items WHERE id = ?", [id])
+            return
+        times = [time.timestamp() for time in (story.first_seen, story.alerted_at, story.last_seen)]
+        state = _state(self._statuses.get(id), story.level.rank)
+        self._put(id, True, story.post, story.level, state, story.count, times, story.types)
+
+    def put_status(self, id: str, status: Status | None) -> None:
+        self._statuses.pop(id, None)
+        if status:
+            self._statuses[id] = status
+        for (rank,) in self._db.execute("SELECT rank FROM items WHERE id = ?", [id]).fetchall():
+            self._db.execute("UPDATE items SET state = ? WHERE id = ?", [_state(status, rank), id])
+
+    def put_post(self, post: ScoredPost) -> None:
+        time = post.scored_at.timestamp()
+        self._volume[post.event][int(time // 60), post.level.rank] += 1
+        self.last_post_at[post.event] = max(time, self.last_post_at.get(post.event, 0))
+        if post.level.rank < Level.HIGH.rank:
+            self._put(post.key, False, post, post.level, "open", 1, [time] * 3, post.types)
+        else:
+            self._db.execute("DELETE FROM items WHERE id = ?", [post.key])
+
+    def delete(self, keys: Iterable[str]) -> None:
+        """A story comes back when the alert agent has found it another post to show."""
+        query = "DELETE FROM items WHERE key = ?1 OR (key > ?1 || '/' AND key < ?1 || '0')"
+        self._db.executemany(query, ([key] for key in keys))
+
+    def tidy(self, now: float, retention_seconds: float) -> None:
+        before = now - retention_seconds
+        self._db.execute("DELETE FROM items WHERE is_story IN (0, 1) AND last_seen < ?", [before])
+        self._db.execute(
+            """DELETE FROM items WHERE rowid IN (SELECT rowid FROM items WHERE is_story = 0
+               ORDER BY last_seen DESC LIMIT -1 OFFSET ?)""",
+            [MAX_POSTS],
+        )
+        self._statuses = {id: s for id, s in self._statuses.items() if s.at.timestamp() > before}
+        for counts in self._volume.values():
+            for old in [key for key in counts if key[0] < now // 60 - VOLUME_MINUTES]:
+                del counts[old]
+
+    def item(self, id: str) -> Item | None:
+        return next(iter(self._items("id = ?", [id])), None)
+
+    def items(self, wanted: Filter, everything: bool = False) -> list[Item]:
+        where, values = _condition(wanted)
+        return self._items(
+            f"{where} ORDER BY rank DESC, priority DESC LIMIT ?",
+            [*values, -1 if everything else wanted.limit],
+        )
+
+    def counts(self, wanted: Filter) -> dict[str, int]:
+        where, values = _condition(wanted)
+        query = (
+            f"""SELECT COUNT(*), TOTAL(alerted_at >= ?), TOTAL({_OPEN}) FROM items WHERE {where}"""
+        )
+        row = self._db.execute(query, [wanted.since, *values]).fetchone()
+        return dict(zip(("all", "new", "open"), map(int, row), strict=True))
+
+    def events(self) -> dict[str, int]:
+        """Each event's open stories."""
+        query = f"SELECT event, TOTAL({_OPEN}) FROM items WHERE is_story = 1 GROUP BY event"
+        counts = dict.fromkeys(self.last_post_at, 0) | dict(self._db.execute(query))
+        return {event: int(count) for event, count in sorted(counts.items())}
+
+    def volume(self, event: str, now: float) -> list[list[int]]:
+        """For each of the last minutes, oldest first, its posts at each level."""
+        counts, last = self._volume.get(event, Counter()), int(now // 60)
+        minutes = range(last - VOLUME_MINUTES + 1, last + 1)
+        return [[counts[minute, level.rank] for level in LEVELS] for minute in minutes]
+
+    def _put(
+        self,
+        id: str,
+        is_story: bool,
+        post: ScoredPost,
+        level: Level,
+        state: str,
+        count: int,
+        times: list[float],
+        types: list[str],
+    ) -> None:
+        row = [id, is_story, post.event, level.rank, post.priority, state, count, *times, post.key]
+        row += [
+            f" {' '.join(types)} ",
+            _searchable(f"{post.text} {post.author or ''}"),
+            msgspec.json.encode(post),
+        ]
+        self._db.execute(f"INSERT OR REPLACE INTO items VALUES ({', '.join('?' * len(row))})", row)
+
+    def _items(self, where: str, values: list[Any]) -> list[Item]:
+        columns = "id, is_story, rank, state, count, first_seen, alerted_at, types, post"
+        rows = self._db.execute(f"SELECT {columns} FROM items WHERE {where}", values)
+        return [
+            Item(
+                id,
+                bool(is_story),
+                LEVELS[rank],
+                state,
+                self._handler(id, state),
+                count,
+                first,
+                alerted,
+                types.split(),
+                _POST.decode(post),
+            )
+            for id, is_story, rank, state, count, first, alerted, types, post in rows
+        ]
+
+    def _handler(self, id: str, state: str) -> str | None:
+        status = self._statuses.get(id)
+        return status.by if status and state != "open" else None
+
+
+def _state(status: Status | None, rank: int) -> str:
+    """A story that was put away comes back if its level rises."""
+    if not status or (status.state != "claimed" and rank > status.level.rank):
+        return "open"
+    return status.state
+
+
+def _condition(wanted: Filter) -> tuple[str, list[Any]]:
+    shown = {
+        "open": f"is_story = 1 AND {_OPEN}",
+        "critical": f"is_story = 1 AND rank = {Level.CRITICAL.rank} AND {_OPEN}",
+        "handled": f"is_story = 1 AND NOT {_OPEN}",
+        "medium": f"is_story = 0 AND rank = {Level.MEDIUM.rank}",
+        "low": f"is_story = 0 AND rank = {Level.LOW.rank}",
+        "handover": f"is_story = 1 AND ({_OPEN} OR alerted_at >= ?)",
+    }[wanted.show]
+    words = _searchable(wanted.search).split()
+    clauses = [
+        shown,
+        "event = ?",
+        *["instr(types, ?)"] * bool(wanted.type),
+        *["instr(search, ?)"] * len(words),
+    ]
+    values = [
+        *[wanted.since] * (wanted.show == "handover"),
+        wanted.event,
+        *[f" {wanted.type} "] * bool(wanted.type),
+        *words,
+    ]
+    return " AND ".join(clauses), values
+
+
+def _searchable(text: str) -> str:
+    if not text.isascii():
+        text = "".join(
+            c for c in unicodedata.normalize("NFKD", text) if not "\u0300" <= c <= "\u036f"
+        )
+    return text.casefold()

@@ -1,0 +1,119 @@
+"""The console's web server. The page asks for its whole view once a second."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NoReturn, TypeVar
+
+import msgspec
+from aiohttp import web
+
+from ..broker.publisher import DeliveryError, Publisher
+from ..schemas.errors import TriageError
+from ..schemas.settings import Settings
+from .actions import Action, messages_for
+from .board import Filter
+from .export import to_csv
+from .feed import Feed
+from .guard import LOOPBACK, guard
+from .views import page_view
+from .watch import Watch
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+_STATIC = Path(__file__).parent / "static"
+
+
+class Console:
+    def __init__(self, settings: Settings) -> None:
+        secret = settings.console_password
+        self._password = secret.get_secret_value() if secret else None
+        if settings.console_host not in LOOPBACK and not self._password:
+            raise TriageError(f"to listen on {settings.console_host}, set TRIAGE_CONSOLE_PASSWORD")
+        self._settings = settings
+        self._feed = Feed(settings)
+        self._watch = Watch(settings)
+        self._publisher = Publisher.from_settings(settings)
+        self._publishing = asyncio.Lock()
+
+    async def run(self) -> NoReturn:
+        app = web.Application(middlewares=[guard(self._password)], client_max_size=10_000)
+        app.router.add_get("/", self._page)
+        app.router.add_get("/api/view", self._view)
+        app.router.add_get("/api/export.csv", self._export)
+        app.router.add_post("/api/act", self._act)
+        app.router.add_static("/static", _STATIC)
+        runner = web.AppRunner(app, access_log=None)
+        await runner.setup()
+        host, port = self._settings.console_host, self._settings.console_port
+        try:
+            await web.TCPSite(runner, host, port).start()
+        except OSError as error:
+            raise TriageError(
+                f"the console can't listen on {host}:{port}; try another --port"
+            ) from error
+        log.info(
+            "Console: http://%s:%d/", f"[{host}]" if ":" in host else host, runner.addresses[0][1]
+        )
+        await asyncio.gather(self._follow(), self._keep_watch())
+        raise AssertionError("both run until one fails")
+
+    async def _follow(self) -> None:
+        while True:
+            is_busy = await asyncio.to_thread(self._feed.refresh)
+            await asyncio.sleep(0.005 if is_busy else 0.1)
+
+    async def _keep_watch(self) -> None:
+        while True:
+            await asyncio.to_thread(self._watch.check, time.monotonic())
+            await asyncio.sleep(5)
+
+    async def _page(self, _: web.Request) -> web.FileResponse:
+        return web.FileResponse(_STATIC / "index.html")
+
+    async def _view(self, request: web.Request) -> web.Response:
+        wanted, held = _filter(request), request.query.getall("held", [])
+        view = await self._locked(lambda: page_view(self._feed, wanted, held, time.time()))
+        body = msgspec.json.encode(view | {"problems": self._watch.problems})
+        return web.Response(body=body, content_type="application/json")
+
+    async def _export(self, request: web.Request) -> web.Response:
+        wanted = _filter(request)
+        items = await self._locked(lambda: self._feed.board.items(wanted, everything=True))
+        download = {"Content-Disposition": 'attachment; filename="stories.csv"'}
+        body = await asyncio.to_thread(to_csv, items)
+        return web.Response(body=body, content_type="text/csv", charset="utf-8", headers=download)
+
+    async def _act(self, request: web.Request) -> web.Response:
+        try:
+            action = msgspec.json.decode(await request.read(), type=Action)
+            async with self._publishing:  # in the order that they were decided
+                topics = self._settings.topics
+                messages = await self._locked(
+                    lambda: messages_for(action, self._feed, topics, datetime.now(UTC))
+                )
+                await asyncio.to_thread(self._publisher.publish, messages)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise web.HTTPBadRequest(text=str(error)) from error
+        except DeliveryError as error:
+            raise web.HTTPServiceUnavailable(text=f"Not saved: {error}") from error
+        except TriageError as error:
+            raise web.HTTPConflict(text=str(error)) from error
+        return web.Response(status=204)
+
+    async def _locked(self, work: Callable[[], T]) -> T:
+        def run() -> T:
+            with self._feed.lock:
+                return work()
+
+        return await asyncio.to_thread(run)
+
+
+def _filter(request: web.Request) -> Filter:
+    try:
+        return msgspec.convert(dict(request.query), Filter, strict=False)
+    except msgspec.ValidationError as error:
+        raise web.HTTPBadRequest(text=str(error)) from error

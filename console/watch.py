@@ -1,0 +1,42 @@
+"""Telling when a worker has gone quiet."""
+
+from confluent_kafka import KafkaException
+
+from ..broker.admin import Admin
+from ..broker.lag import LagProbe
+from ..schemas.errors import TriageError
+from ..schemas.settings import Settings
+
+_STALLED_SECONDS = 30
+
+
+class Watch:
+    def __init__(self, settings: Settings) -> None:
+        self.problems: list[str] = []
+        self._prefix = settings.prefix
+        self._admin = Admin(settings)
+        self._inputs = {"score": list(settings.raw_topics), "alert": [settings.topics.scored]}
+        self._probes = {role: LagProbe(settings, f"{self._prefix}.{role}") for role in self._inputs}
+        self._progress: dict[str, tuple[int, float]] = {}
+
+    def check(self, now: float) -> None:
+        try:
+            counts = self._admin.partition_counts()
+            self.problems = [p for role in self._inputs if (p := self._problem(role, counts, now))]
+        except (TriageError, KafkaException):
+            self.problems = ["Kafka does not answer. What you see may be out of date."]
+
+    def _problem(self, role: str, counts: dict[str, int], now: float) -> str | None:
+        if not self._admin.has_members(f"{self._prefix}.{role}"):
+            return f"No {role} agent is running, so new stories will not appear."
+        probe = self._probes[role]
+        partitions = [(t, index) for t in self._inputs[role] for index in range(counts.get(t, 0))]
+        waiting = probe.by_topic(partitions).total()
+        place = sum(committed.offset for committed in probe.committed(partitions))
+        last_place, since = self._progress.get(role, (None, now))
+        # A transaction's last marker is never consumed, and looks like a lag of one.
+        if waiting <= len(partitions) or place != last_place:
+            self._progress[role] = (place, now)
+        elif now - since > _STALLED_SECONDS:
+            return f"The {role} agent is stuck, with {waiting:,} messages waiting."
+        return None
