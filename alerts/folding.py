@@ -15,7 +15,7 @@ from .index import StoryIndex, shown_keys
 from .wording import Wording, may_join
 
 MAX_MEMBERS = 2000  # remembered of each story; far more than a crash can replay
-_RUNNERS_UP = 2
+_RUNNERS_UP = 4
 # The same words after this long are a new incident: "the river is over the bridge again".
 _QUIET_LIMIT = timedelta(hours=12)
 
@@ -49,9 +49,11 @@ class _Batch:
         own = [story for story in self._holding(post.key) if story.event == post.event]
         if not own and post.level.rank < Level.HIGH.rank:
             return
-        wording = Wording.of(post)
+        wording, earlier = Wording.of(post), _shown(own[0], post.key) if own else None
+        if earlier and post.scored_at < earlier.scored_at:
+            return  # a replay of a version that was since replaced
         if own and not _is_edited(own[0], post, wording):
-            if post.level.rank > own[0].level.rank:
+            if post.level.rank > own[0].level.rank or (earlier and _differs(earlier, post)):
                 self._put(self._with(own[0], post))
             return
         if own:
@@ -74,9 +76,7 @@ class _Batch:
     def _story_for(self, post: ScoredPost, wording: Wording) -> Story | None:
         stories = self._stories(self._index.with_words(post.event, wording.words, wording.is_cut))
         fitting = [
-            s
-            for s in stories
-            if post.scored_at - s.last_seen < _QUIET_LIMIT and may_join(post, s.post)
+            s for s in stories if post.scored_at - s.last_seen < _QUIET_LIMIT and may_join(post, s)
         ]
         if wording.is_cut and len(fitting) > 1:  # it might be a retweet of either
             fitting = [story for story in fitting if Wording.of(story.post).words == wording.words]
@@ -108,6 +108,7 @@ class _Batch:
         return replace(
             story,
             post=best,
+            location=story.location or post.location,
             runners_up=others[:_RUNNERS_UP],
             types=list(dict.fromkeys([*story.types, *post.types])),
             last_seen=max(story.last_seen, post.scored_at),
@@ -147,8 +148,16 @@ class _Batch:
         self.changes[story.story] = story
 
 
+def _shown(story: Story, key: str) -> ScoredPost | None:
+    return next((post for post in (story.post, *story.runners_up) if post.key == key), None)
+
+
+def _differs(a: ScoredPost, b: ScoredPost) -> bool:
+    return (a.text, a.location, a.types) != (b.text, b.location, b.types)
+
+
 def _is_edited(story: Story, post: ScoredPost, wording: Wording) -> bool:
-    if earlier := next((p for p in (story.post, *story.runners_up) if p.key == post.key), None):
+    if earlier := _shown(story, post.key):
         return earlier.text != post.text and Wording.of(earlier).words != wording.words
     return not wording.is_retweet and Wording.of(story.post).words != wording.words
 

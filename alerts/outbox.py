@@ -1,7 +1,7 @@
 """Which alerts a webhook is owed, and when to send them."""
 
 import threading
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -37,6 +37,7 @@ class Outbox:
         self._waiting: dict[str, Story] = {}
         self._sent_at: deque[float] = deque()
         self._failures = 0
+        self._tries: Counter[str] = Counter()
         self._retry_at = self._next_summary_at = 0.0
 
     def __len__(self) -> int:
@@ -63,6 +64,7 @@ class Outbox:
             send(stories)
         except Undelivered as error:
             self._failures += 1
+            self._tries.update(story.story for story in stories)
             pause = min(2 ** min(self._failures - 1, 10), _LONGEST_PAUSE_SECONDS)
             self._retry_at = now + max(pause, error.retry_after)
             raise
@@ -81,7 +83,11 @@ class Outbox:
         if used >= self._per_minute or (is_summary and now < self._next_summary_at):
             return []
         with self._lock:
-            waiting = sorted(self._waiting.values(), key=_urgency)
+            # What failed goes last, so that one body that the endpoint refuses blocks no other.
+            self._tries = Counter({id: n for id, n in self._tries.items() if id in self._waiting})
+            waiting = sorted(
+                self._waiting.values(), key=lambda s: (self._tries[s.story], _urgency(s))
+            )
         if waiting and is_summary:
             self._next_summary_at = now + _WINDOW_SECONDS / (self._per_minute - singles)
         return waiting[: _MAX_IN_A_SUMMARY if is_summary else 1]

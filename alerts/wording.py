@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import regex
 
 from ..schemas.records import ScoredPost
+from ..schemas.stories import Story
 from ..schemas.text import unescape
 
 _RETWEET = regex.compile(r"^(?:\W*(?:RT|MT) ?@(\w+):?\s*)+", regex.IGNORECASE)
@@ -59,21 +60,22 @@ def is_plea(post: ScoredPost) -> bool:
     return not _PLEAS.isdisjoint(post.types)
 
 
-def may_join(post: ScoredPost, story_post: ScoredPost) -> bool:
+def may_join(post: ScoredPost, story: Story) -> bool:
     """For posts whose words agree: could they still be about different people?"""
-    here, there = post.location, story_post.location
+    here, there = post.location, story.location
     if here and there and max(abs(here.lat - there.lat), abs(here.lon - there.lon)) > 0.0002:
         return False
-    ours, theirs = Wording.of(post), Wording.of(story_post)
+    ours, theirs = Wording.of(post), Wording.of(story.post)
     if not ours.words:
         return False
-    if not is_plea(post) and not is_plea(story_post):
+    # Two people may well both write "Help, we are trapped on the roof", and a retweet may have
+    # lost just the address. So these join only what comes from the same writer.
+    if not (ours.is_cut or _is_personal(post) or _is_personal(story.post)):
         return True
-    # Two people may well both write "Help, we are trapped on the roof".
     if ours.origin and theirs.origin:
-        return ours.origin == theirs.origin or _is_particular(post, ours)
-    return ours.is_retweet or theirs.is_retweet or _is_particular(post, ours)
+        return ours.origin == theirs.origin
+    return ours.is_retweet or theirs.is_retweet
 
 
-def _is_particular(post: ScoredPost, wording: Wording) -> bool:
-    return "Location" in post.types and len(wording.words) >= 40
+def _is_personal(post: ScoredPost) -> bool:
+    return is_plea(post) or "InformationWanted" in post.types

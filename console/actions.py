@@ -55,7 +55,6 @@ def messages_for(action: Action, feed: Feed, topics: Topics, now: datetime) -> l
     if action.state == item.state == "claimed" and item.by != action.by:
         raise TriageError(f"{item.by} has claimed it already.")
     status = Status(story=item.id, state=action.state, by=action.by, at=now, level=item.level)
-    feed.board.put_status(item.id, status)  # now, so that a second claim a moment later is refused
     messages = [record_message(topics.status, item.id, status)]
     if action.state == "false_alarm":
         messages += _correct(Correct(item.id, item.post.event, Level.LOW), item, feed, topics, now)
@@ -86,7 +85,6 @@ def _correct(
         types=label.types if action.types is None else action.types,
         priority=action.priority or label.priority,
     )
-    feed.labels.rows[post.key] = label  # a second keystroke must add to this one, not replace it
     messages = [record_message(topics.labels, post.key, label)]
     if item and action.priority in _RAISED_PRIORITY and action.priority.rank > item.level.rank:
         raised = _raised(item.post, action.priority, label.types, now)

@@ -49,8 +49,8 @@ class Feed:
 
     def refresh(self) -> bool:
         """Returns whether anything had arrived."""
-        stories, statuses = self._stories.poll(), self._statuses.poll()
         with self.lock:
+            stories, statuses = self._stories.poll(), self._statuses.poll()
             self.board.delete(self.deletions.refresh())
             self._take_stories(stories)
             self._take_statuses(statuses)
@@ -66,6 +66,12 @@ class Feed:
                     if post and post.key not in self.deletions:
                         self.board.put_post(post)
         return bool(stories or statuses or any(batches))
+
+    def catch_up(self) -> None:
+        """After an action, so that the next one, a keystroke later, builds on it."""
+        with self.lock:
+            self._take_statuses(self._statuses.read_to_end())
+            self.labels.refresh(to_end=True)
 
     def _take_stories(self, messages: Iterable[Message]) -> None:
         for id, story in keyed_records(messages, Story):

@@ -96,6 +96,7 @@ class Console:
                     lambda: messages_for(action, self._feed, topics, datetime.now(UTC))
                 )
                 await asyncio.to_thread(self._publisher.publish, messages)
+                await asyncio.to_thread(self._feed.catch_up)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise web.HTTPBadRequest(text=str(error)) from error
         except DeliveryError as error:

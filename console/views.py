@@ -40,6 +40,7 @@ def page_view(feed: Feed, wanted: Filter, held: list[str], now: float) -> Json:
             for post in (suggested.posts if suggested else ())
             if post.key not in feed.deletions
         ],
+        "deleted": [id for id in held if id in feed.deletions],
         "model": models and models.current,
         "is_rolled_back": bool(models and models.rolled_back_at),
         "decisions": history.decisions[::-1] if history else [],

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from .ontology import Level
-from .records import ScoredPost, Slug
+from .records import Location, ScoredPost, Slug
 
 Time = Annotated[datetime, Meta(tz=True)]
 State = Literal["open", "claimed", "done", "false_alarm"]
@@ -25,6 +25,7 @@ class Story(Struct, frozen=True, kw_only=True):
     first_seen: Time
     last_seen: Time
     types: list[str]
+    location: Location | None = None  # of its first post that had one
     post: ScoredPost  # the best
     # The alert agent's own state, from which it is rebuilt.
     runners_up: list[ScoredPost] = []

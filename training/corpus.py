@@ -69,7 +69,11 @@ class Corpus:
         return np.where(real, weights / weights[real].mean(), supplement_weight).astype(np.float32)
 
     def fingerprint(self) -> str:
-        return hashlib.sha256(msgspec.json.encode([self.posts, self.part.tolist()])).hexdigest()
+        """Of what training reads, and not of the records, whose other fields may change."""
+        digest = hashlib.sha256(msgspec.json.encode([(p.text, p.category) for p in self.posts]))
+        for array in (self.part, self.event, self.targets, self.known):
+            digest.update(array.tobytes())
+        return digest.hexdigest()
 
 
 def _targets(post: LabelledPost) -> list[float]:

@@ -24,7 +24,7 @@ function query() {
 async function refresh({ reorder = false } = {}) {
   mustReorder ||= reorder;
   const number = ++asked, parameters = query();
-  if (!mustReorder && state.view !== "teach") list.heldIds().forEach((id) => parameters.append("held", id));
+  if (!mustReorder) list.heldIds().forEach((id) => parameters.append("held", id));
   try {
     const response = await fetch(`/api/view?${parameters}`, { signal: AbortSignal.timeout(10000) });
     if (!response.ok) throw new Error(await response.text());
@@ -53,7 +53,7 @@ function showList(view) {
   const order = isTeaching ? items.map((item) => item.id) : view.order;
   if (mustReorder || !list.heldIds().length) list.reorder(order);
   mustReorder = false;
-  list.update(items, view.now, since, !isTeaching);
+  list.update(items, view.now, since, (id) => !isTeaching || view.deleted.includes(id));
 
   const held = new Set(list.heldIds());
   const fresh = items.filter((item) => !held.has(item.id));

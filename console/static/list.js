@@ -21,12 +21,12 @@ function newRow(id) {
   return row;
 }
 
-// `missingIsGone` is false where a row may drop out of the view and still exist.
-export function update(items, now, since, missingIsGone) {
+// A suggestion may drop out of the view and still exist, so the caller says what is gone.
+export function update(items, now, since, isGone) {
   const byId = new Map(items.map((item) => [item.id, item]));
   for (const [id, entry] of rows) {
     if (byId.has(id)) fill(entry.row, (entry.item = byId.get(id)), now, since);
-    else if (missingIsGone && entry.item) markGone(entry);
+    else if (entry.item && isGone(id)) markGone(entry);
   }
 }
 

@@ -75,6 +75,13 @@ def test_posts_that_differ_in_a_place_or_a_number_never_join(topic, pair):
     [
         (PLEA | {"author": "ann"}, PLEA | {"author": "bo"}),
         (PLEA, PLEA),
+        *[
+            [
+                PLEA | {"text": LONG, "types": ["SearchAndRescue", "Location"], "author": a}
+                for a in "ab"
+            ]
+        ],
+        ({"text": LONG, "author": "a"}, {"text": f"RT @b: {LONG[:131]}…"}),
         (PLEA | {"author": "ann"}, PLEA | {"text": f"RT @bo: {PLEA['text']}"}),
         (
             {"text": BRIDGE, "location": Location(51, 0)},
@@ -124,6 +131,19 @@ def test_an_edit_that_changes_the_place_is_a_new_alert(topic):
     assert [story.post.text for story in topic.stories.values()] == ["Bridge down at Oak Road"]
     topic.feed(scored(1, "Sorry, false rumour", "low"))
     assert topic.stories == {}
+
+
+def test_coordinates_count_even_if_the_best_post_has_none(topic):
+    placed = [scored(lat, BRIDGE, location=Location(lat, 0)) for lat in (1, 9)]
+    topic.feed(scored(0, BRIDGE, "critical"), *placed)
+    assert topic.counts() == [1, 2]
+
+
+def test_a_small_edit_is_shown_quietly_and_a_replay_does_not_undo_it(topic):
+    versions = [scored(1, f"{BRIDGE} via @secret"), scored(1, BRIDGE, hours=1)]
+    for post in versions * 2:
+        topic.feed(post)
+    assert ([story.post.text for story in topic.stories.values()], topic.alerts) == ([BRIDGE], 1)
 
 
 def test_the_index_is_bounded(topic):

@@ -48,6 +48,19 @@ def test_a_failure_is_retried_when_asked_unless_the_story_is_retracted(tmp_path)
     assert sent == [STORY]
 
 
+def test_one_refused_alert_blocks_no_other(tmp_path):
+    def refuse(_):
+        raise Undelivered("status 400")
+
+    outbox, sent = Outbox(tmp_path / "db", 10, 1e9), []
+    for id in ("refused", "next"):
+        outbox.offer(id, replace(STORY, story=id))
+    with pytest.raises(Undelivered):
+        outbox.deliver(refuse, 0)
+    outbox.deliver(sent.extend, 5)
+    assert ([story.story for story in sent], len(outbox)) == (["next"], 1)
+
+
 def test_post_text_triggers_no_mention_or_markup_in_slack():
     text = "<!channel> @everyone <@U1> *bold* `x` [a](https://example.org) #general :fire:"
     post = scored(1, text, url="https://example.org/<!here>")
