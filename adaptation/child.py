@@ -30,7 +30,12 @@ def train_in_child(job: TopJob, folder: Path, *, threads: int, seconds: float) -
         log.open("wb") as output,
         # The child ends when its standard input closes, so it can't outlive a killed parent.
         subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=output, stderr=output, env=os.environ | limits
+            command,
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            env=os.environ | limits,
+            start_new_session=True,
         ) as child,
     ):
         try:

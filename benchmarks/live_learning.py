@@ -32,7 +32,7 @@ from crisis_triage.feeds.replay import at_rate, when_due
 from crisis_triage.schemas.records import Post, ScoredPost
 from crisis_triage.schemas.settings import Settings
 
-SETTLE_SECONDS = 30
+SETTLE_SECONDS = 20
 
 
 def main(gold: Path, rate: float = 200, seconds: float = 100) -> None:
@@ -59,13 +59,14 @@ def main(gold: Path, rate: float = 200, seconds: float = 100) -> None:
             stack.enter_context(running([*OWN_COMMAND, "worker", *roles]))
         follower = stack.enter_context(Follower(settings, settings.topics.priority_pattern(), True))
         decisions = stack.enter_context(decisions_table(settings))
+        time.sleep(SETTLE_SECONDS)  # for the workers to start
         threading.Thread(target=send, args=(settings, timed()), daemon=True).start()
 
         start, labelled_at, received = time.time(), 0.0, {}
         while len(received) < len(posts):
             if time.time() > start + 3 * seconds:
                 raise RuntimeError(f"{len(posts) - len(received)} posts never came")
-            if not labelled_at and time.time() > start + SETTLE_SECONDS:
+            if not labelled_at and time.time() > start + seconds / 10:
                 messages = [record_message(settings.topics.labels, row.key, row) for row in labels]
                 Publisher.from_settings(settings).publish(messages)
                 labelled_at = time.time()

@@ -86,7 +86,7 @@ def _correct(
         priority=action.priority or label.priority,
     )
     messages = [record_message(topics.labels, post.key, label)]
-    if item and action.priority in _RAISED_PRIORITY and action.priority.rank > item.level.rank:
+    if item and action.priority and action.priority.rank > max(item.level.rank, Level.MEDIUM.rank):
         raised = _raised(item.post, action.priority, label.types, now)
         messages.append(
             record_message(topics.priority(raised.event, raised.level), raised.key, raised)

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -9,9 +10,15 @@ import msgspec
 from ..models.top_job import JOB, RESULT, TopJob
 from ..schemas.lifetime import end_with_parent
 
+_LOWEST = 19
+
 
 def main(folder: Path) -> None:
-    os.nice(19)  # before torch is imported, which itself takes seconds
+    os.nice(_LOWEST)  # before torch is imported, which itself takes seconds
+    # Linux may share the CPU between sessions first, and then only our session's own value counts.
+    with suppress(OSError):
+        if os.getsid(0) == os.getpid():
+            Path("/proc/self/autogroup").write_text(str(_LOWEST))
     end_with_parent()
     from .crisis_match.event_top import EventTopTrainer
 
