@@ -64,7 +64,7 @@ def test_notices_are_counted_and_private_posts_reach_no_topic(deployment):
 
     assert deployment.records(1).keys() == {"2"}
     eventually(lambda: worker.metric("triage_notices_total") == 5)
-    assert len(deployment.messages("dead-letter")) == 2
+    eventually(lambda: len(deployment.messages("dead-letter")) == 2)
     assert not any(b"secret" in (message.value() or b"") for message in deployment.messages(".*"))
 
 
