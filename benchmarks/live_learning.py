@@ -35,7 +35,7 @@ from crisis_triage.schemas.settings import Settings
 SETTLE_SECONDS = 20
 
 
-def main(gold: Path, rate: float = 200, seconds: float = 100) -> None:
+def main(gold: Path, rate: float = 220, seconds: float = 80) -> None:
     rows = list(read_file(gold, read_label))
     [(largest, _)] = Counter(row.event for row in rows).most_common(1)
     labels = [replace(row, event="live") for row in rows if row.event == largest][::30][:60]
@@ -86,7 +86,7 @@ def main(gold: Path, rate: float = 200, seconds: float = 100) -> None:
     print(f"All {len(posts):,} posts came, at {rate:g} a second.")
     print("Decisions:", [(d.kind, d.outcome) for d in history.decisions])
     print(f"The base model's last record came {last_by_base - labelled_at:.1f} s after the labels.")
-    print(f"Training ran for {end - labelled_at:.0f} s, during {len(waits):,} posts.")
+    print(f"From the labels until training or the run ended: {len(waits):,} posts.")
     print("Their latency in ms (median, 95%, 99%):", percentiles.round())
 
 

@@ -59,7 +59,9 @@ def demo(
         children["the console"] = stack.enter_context(running([*OWN_COMMAND, "console"]))
         follower = stack.enter_context(Follower(settings, settings.topics.priority_pattern(), True))
         say("Replaying a flood and a wildfire. Every post, person and place is INVENTED.")
-        stack.enter_context(running([*OWN_COMMAND, "produce", str(SCENARIO), "--rate", str(rate)]))
+        produce = [*OWN_COMMAND, "produce", str(SCENARIO), "--rate", str(rate)]
+        # A progress bar would be drawn over the alerts.
+        stack.enter_context(running(produce, env=os.environ | {"TERM": "dumb"}))
 
         decisions = stack.enter_context(decisions_table(settings))
         posts = {post.key for post in read_file(SCENARIO, read_payload)}
