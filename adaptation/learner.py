@@ -64,8 +64,13 @@ class Learner:
             return self.quick(evidence, current)
         if (afresh := self.quick(evidence, None)).update:
             return afresh
-        unchanged = Update.unchanged(self._scorer.bundle.manifest.shape.width)
+        unchanged = Update.unchanged(self._scorer.width)
         return Proposal(unchanged, "its labels were withdrawn, so it scores as the base model does")
+
+    @property
+    def has_top(self) -> bool:
+        """Whole encoders and ensembles have none that an update could train."""
+        return self._scorer.bundle.manifest.shape is not None
 
     def can_train_top(self, evidence: Evidence) -> bool:
         taught = len(_teaching_rows(evidence))

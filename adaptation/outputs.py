@@ -9,7 +9,7 @@ from cachetools import LRUCache
 
 from ..models.bundle import checksum
 from ..models.correction import Array, Correction
-from ..models.decision import Calibration, Decisions, decide
+from ..models.decision import Calibration, Decisions, apply_irrelevant_rule, decide
 from ..models.runtime import open_session, sigmoid
 from ..models.scorer import Scorer
 
@@ -30,7 +30,9 @@ class Outputs:
 
     def decide(self, correction: Correction | None, calibration: Calibration) -> Decisions:
         if correction:
-            return correction.decide(self.embeddings, self.logits, calibration)
+            return apply_irrelevant_rule(
+                correction.predict(self.embeddings, self.logits, calibration)
+            )
         return decide(sigmoid(self.logits), calibration)
 
     def widened(self, categories: int) -> Array:
@@ -47,10 +49,8 @@ class OutputCache:
         name = checksum(top) if top else "base"
         rows = {text: self._rows.get((name, hash(text))) for text in texts}
         if new := [text for text, row in rows.items() if row is None]:
-            runtime = self._scorer.runtime
-            session = open_session(top, threads=1) if top else runtime.top
-            windows = [self._scorer.windows.first(text) for text in new]
-            for text, *row in zip(new, *runtime.run(windows, [session] * len(new)), strict=True):
+            outputs = self._scorer.network.read(new, top and open_session(top))
+            for text, *row in zip(new, *outputs, strict=True):
                 rows[text] = self._rows[name, hash(text)] = (row[0].copy(), row[1].copy())
         embeddings, logits = zip(*(row for text in texts if (row := rows[text])), strict=True)
         return Outputs(np.array(embeddings), np.array(logits))

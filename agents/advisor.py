@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Collection
-from datetime import UTC, datetime
 
 from ..adaptation.evidence import digest
 from ..adaptation.outputs import OutputCache
@@ -13,7 +12,8 @@ from ..broker.deletions import Deletions
 from ..broker.publisher import Outgoing, Publisher
 from ..broker.tables import suggestions_table
 from ..models.decision import decide
-from ..models.scorer import Scorer, to_records
+from ..models.scorer import Scorer
+from ..models.verdicts import to_verdicts
 from ..schemas.learning import EventSuggestions, Suggestion
 from ..schemas.records import LabelledPost, Post
 from ..schemas.settings import Settings
@@ -92,19 +92,17 @@ class Advisor:
         chances = outputs.chances(correction, self._calibration)[: len(posts)]
         unlabelled, labelled = outputs.embeddings[: len(posts)], outputs.embeddings[len(posts) :]
         rows = worth_labelling(unlabelled, chances, labelled, calibration, _COUNT)
-        decisions = decide(chances[rows], calibration)
+        verdicts = to_verdicts(decide(chances[rows], calibration), [""] * len(rows))
         return [
             Suggestion(
-                id=record.id,
-                source=record.source,
+                id=posts[row].id,
+                source=posts[row].source,
                 event=event,
-                text=record.text,
-                predicted_types=record.types,
-                predicted_level=record.level,
+                text=posts[row].text,
+                predicted_types=verdict.types,
+                predicted_level=verdict.level,
             )
-            for record in to_records(
-                [posts[row] for row in rows], decisions, [""] * len(rows), datetime.now(UTC)
-            )
+            for row, verdict in zip(rows, verdicts, strict=True)
         ]
 
     def _message(self, event: str, posts: list[Suggestion]) -> Outgoing:

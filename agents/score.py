@@ -18,7 +18,8 @@ from ..broker.tables import promotions_table
 from ..feeds.errors import Reason
 from ..feeds.intake import Intake
 from ..feeds.items import Kind
-from ..models.scorer import Scorer, to_records
+from ..models.scorer import Scorer
+from ..models.verdicts import to_verdicts
 from ..schemas.ontology import IRRELEVANT, LEVELS
 from ..schemas.records import Post, ScoredPost
 from ..schemas.settings import Settings
@@ -107,7 +108,12 @@ class ScoreAgent:
             int(decisions.types[:, IRRELEVANT].sum())
         )
         score_metrics.IRRELEVANT_RULE.labels("dropped").inc(int(decisions.irrelevant_dropped.sum()))
-        return to_records(posts, decisions, [model.id for model in models], datetime.now(UTC))
+        return [
+            v.record(p, datetime.now(UTC))
+            for p, v in zip(
+                posts, to_verdicts(decisions, [model.id for model in models]), strict=True
+            )
+        ]
 
     def _outputs(self, record: ScoredPost) -> tuple[Outgoing, Outgoing]:
         value = msgspec.json.encode(record)

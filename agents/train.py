@@ -80,7 +80,9 @@ class TrainAgent:
         train_top = partial(
             train_in_child, threads=settings.train_threads, seconds=settings.train_timeout_seconds
         )
-        if not can_train():
+        if not learner.has_top:
+            log.info("%s has no top to train, so it learns by quick fits alone", scorer.bundle.id)
+        elif not can_train():
             log.warning(
                 "Periodic CrisisMatch updates are off; quick fits are on. To turn them on, %s",
                 HOW_TO_TRAIN,
@@ -94,7 +96,7 @@ class TrainAgent:
             self._book,
             self._sample,
             self._promoter,
-            train_top if can_train() else None,
+            train_top if can_train() and learner.has_top else None,
             scratch,
         )
 

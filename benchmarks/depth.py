@@ -16,7 +16,7 @@ from crisis_triage.models.scorer import Scorer
 from crisis_triage.training.corpus import Part
 from crisis_triage.training.crisislex import read_crisislex
 from crisis_triage.training.pipeline import train_bundle
-from crisis_triage.training.recipe import load_recipe
+from crisis_triage.training.recipe_files import load_recipe
 
 LAYERS = ([0, 5, 11], [0, 3, 7, 11], [0, 2, 5, 8, 11])
 

@@ -36,6 +36,7 @@ def adapt(
     from ..adaptation.evidence import Evidence
     from ..adaptation.learner import Learner, Proposal
     from ..models.bundle import DEFAULT_BUNDLE, new_folder
+    from ..models.device import Device
     from ..models.scorer import Scorer
     from ..models.update import BASE_COPY, Update
 
@@ -59,7 +60,7 @@ def adapt(
             [r for r in rows.values() if r.key not in deleted], texts, settings.sample_size
         )
 
-        scorer = Scorer.from_folder(model, settings.threads)
+        scorer = Scorer.from_folder(model, Device.from_settings(settings))
         learner, update = Learner(scorer, settings.min_labels), scorer.update
 
         def report(kind: str, proposal: Proposal) -> Update | None:
@@ -77,6 +78,8 @@ def adapt(
         update = report("quick", learner.quick(evidence, update))
         if unlabelled and not can_train():
             say(f"No CrisisMatch update: {HOW_TO_TRAIN}")
+        elif unlabelled and not learner.has_top:
+            say(f"No CrisisMatch update: {scorer.bundle.id} has no top to train")
         elif unlabelled and not learner.can_train_top(evidence):
             say("No CrisisMatch update: there are too few labels to train on and to judge it by")
         elif unlabelled:
@@ -94,9 +97,7 @@ def adapt(
                 say(f"No CrisisMatch update: {error}")
 
         base = scorer.bundle
-        (update or Update.unchanged(base.manifest.shape.width)).write(
-            staging, events[0], base.checksum
-        )
+        (update or Update.unchanged(scorer.width)).write(staging, events[0], base.checksum)
         if base.folder != DEFAULT_BUNDLE:
             shutil.copytree(base.folder, staging / BASE_COPY)
         say(f"{out} scores as its parent does" if update is scorer.update else f"Writing {out}")

@@ -48,18 +48,23 @@ def evaluate(
     plot: Annotated[
         Path | None, typer.Option(help="Plot urgent posts found against posts read (PNG, SVG).")
     ] = None,
+    rule: Annotated[
+        bool, typer.Option(help="Apply the Irrelevant rule to a model, as serving always does.")
+    ] = True,
     as_json: JsonOption = False,
 ) -> None:
     """Print the official TREC-IS metrics of a run or a model; the shipped model by default."""
     if run and model:
         raise typer.BadParameter("give --run or --model, not both")
+    if run and not rule:
+        raise typer.BadParameter("a run's types are already decided; --no-rule is for a model")
     if plot and plot.suffix not in (".png", ".svg", ".pdf"):
         raise typer.BadParameter("--plot must end in .png, .svg or .pdf")
     posts = merge_judgements(read_file(gold, partial(read_label, ignore_unknown_types=True)))
     if run:
         table = Table.from_run(posts, {line.tweet_id: line for line in read_file(run, _run_line)})
     else:
-        table = _scored_table(posts, model)
+        table = _scored_table(posts, model, rule)
     report = Report.from_table(table)
     if report.missing:
         say(f"{report.missing:,} judged posts are not in the run; they count as Low with no type")
@@ -84,16 +89,19 @@ def _run_line(row: Any) -> list[RunLine]:
         raise Rejected(Reason.INVALID_POST, f"not a line of a run: {error}") from error
 
 
-def _scored_table(posts: list[LabelledPost], model: Path | None) -> Table:
+def _scored_table(posts: list[LabelledPost], model: Path | None, rule: bool) -> Table:
     from ..models.decision import Decisions
+    from ..models.device import Device
     from ..models.scorer import Scorer
 
     if not any(post.text for post in posts):
         raise TriageError("the gold labels have no text to score; give a run with --run")
     settings = Settings()
-    scorer = Scorer.from_folder(model or settings.model, settings.threads)
+    scorer = Scorer.from_folder(model or settings.model, Device.from_settings(settings))
     texts = with_progress([post.text for post in posts], "Scoring")
-    decisions = Decisions.join([scorer.decide(c) for c in chunks(texts, settings.batch_size)])
+    decisions = Decisions.join(
+        [scorer.decide(c, rule=rule) for c in chunks(texts, settings.batch_size)]
+    )
     return Table.from_gold(posts).with_predictions(decisions.types, decisions.priority)
 
 

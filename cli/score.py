@@ -34,11 +34,15 @@ def score(
     encoding: EncodingOption = "utf-8",
 ) -> None:
     """Score a file without Kafka, and print JSON lines."""
+    from ..models.cache import CachedScorer
+    from ..models.device import Device
     from ..models.scorer import Scorer
 
     settings, intake = Settings(), Intake(DeletedKeys())
     with reading(column, encoding) as reader:
-        scorer = Scorer.from_folder(model, settings.threads)
+        scorer = CachedScorer(
+            Scorer.from_folder(model, Device.from_settings(settings)), settings.cache_size
+        )
         items = with_progress(reader.read(file, read_payload), "Scoring")
         for chunk in chunks(items, settings.batch_size):
             posts, notices = intake.admit(

@@ -22,6 +22,14 @@ def train(
     work: Annotated[
         Path | None, typer.Option(help="Where checkpoints are kept. OUT.work by default.")
     ] = None,
+    swap: Annotated[
+        list[str] | None,
+        typer.Option(metavar="OLD=NEW", help="Use another pretrained model than the recipe names."),
+    ] = None,
+    value: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Change a recipe's value, as in epochs=2."),
+    ] = None,
     column: ColumnOption = None,
     encoding: EncodingOption = "utf-8",
 ) -> None:
@@ -30,8 +38,9 @@ def train(
         from ..training.corpus import Part
         from ..training.crisislex import read_crisislex
         from ..training.pipeline import train_bundle
-        from ..training.recipe import load_recipe
+        from ..training.recipe_files import Changes, load_recipe
 
+    chosen = load_recipe(recipe, Changes(_pairs(swap, "--swap"), _pairs(value, "--set")))
     with reading(column, encoding) as reader:
         parts = {
             Part.TRAIN: list(reader.read(train, read_label)),
@@ -39,8 +48,13 @@ def train(
         }
         if crisislex:
             parts[Part.EXTRA] = read_crisislex(crisislex)
-        bundle = train_bundle(
-            load_recipe(recipe), parts, out, work or Path(f"{out.resolve()}.work")
-        )
+        bundle = train_bundle(chosen, parts, out, work or Path(f"{out.resolve()}.work"))
         say(f"Wrote {bundle.id} to {out}")
         print_json({"model": bundle.id, **bundle.manifest.metrics})
+
+
+def _pairs(entries: list[str] | None, option: str) -> dict[str, str]:
+    parts = [entry.partition("=") for entry in entries or ()]
+    if not all(key.strip() and value.strip() for key, _, value in parts):
+        raise typer.BadParameter("it takes two parts joined by =", param_hint=option)
+    return {key.strip(): value.strip() for key, _, value in parts}

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..schemas.ontology import IRRELEVANT, TYPES, Level
 from .alerts import alert_metrics
@@ -38,18 +39,22 @@ def all_metrics(table: Table) -> dict[str, float]:
     return official_metrics(table) | irrelevant | alert_metrics(table)
 
 
-def _intervals(table: Table) -> dict[str, tuple[float, float]]:
-    """95% intervals. Whole events are resampled, as an event's posts share labelling habits."""
-    events = list(table.event_rows.values())
-    if len(events) < 2:
-        return {}
-    samples = []
+def resampled_metrics(table: Table) -> dict[str, NDArray[np.float64]]:
+    """Whole events are resampled, as an event's posts share labelling habits. Runs on the same
+    gold get the same draws."""
+    events, samples = list(table.event_rows.values()), []
     for draw in np.random.default_rng(0).integers(len(events), size=(_RESAMPLES, len(events))):
         drawn = [events[index] for index in draw]
         # An event drawn twice counts as two events.
         names = np.repeat(np.arange(len(drawn)), [len(rows) for rows in drawn])
         samples.append(all_metrics(replace(table.take(np.concatenate(drawn)), event=names)))
-    bounds = {key: np.percentile([s[key] for s in samples], [2.5, 97.5]) for key in samples[0]}
+    return {key: np.array([sample[key] for sample in samples]) for key in samples[0]}
+
+
+def _intervals(table: Table) -> dict[str, tuple[float, float]]:
+    if len(table.event_rows) < 2:
+        return {}
+    bounds = {key: np.percentile(v, [2.5, 97.5]) for key, v in resampled_metrics(table).items()}
     return {key: (float(low), float(high)) for key, (low, high) in bounds.items()}
 
 

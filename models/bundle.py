@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -40,6 +40,14 @@ class Shape(Struct, frozen=True):
     norm_epsilon: float
 
 
+class Members(Struct, frozen=True):
+    """An ensemble's bundles, each in a folder inside its own, and how they score as one."""
+
+    checksums: dict[FileName, str]
+    combine: Literal["union", "sum"]
+    type_priorities: dict[str, float] = {}  # for `sum`
+
+
 class Manifest(Struct, frozen=True, kw_only=True):
     format_version: int = FORMAT_VERSION
     name: ModelName
@@ -47,8 +55,10 @@ class Manifest(Struct, frozen=True, kw_only=True):
     types: tuple[str, ...] = TYPES
     preparation: str = PREPARATION
     window_tokens: int
-    shape: Shape
-    top_layers: int
+    # Of a top that an event's update can train; other bundles learn by quick fits alone.
+    shape: Shape | None = None
+    top_layers: int = 0
+    members: Members | None = None
     calibration: Calibration
     # Raw outputs before quantisation, to catch a CPU on which int8 goes wrong.
     probes: dict[str, list[float]] = {}

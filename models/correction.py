@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..schemas.ontology import IRRELEVANT
-from .decision import Calibration, Decisions, decide
+from .decision import Calibration, Decisions, predict
 from .runtime import sigmoid
 from .targets import OUTPUTS, PRIORITY
 
@@ -24,9 +24,9 @@ class Correction:
     def calibration(self, base: Calibration) -> Calibration:
         return Calibration(base.thresholds | self.thresholds, base.level_cuts)
 
-    def decide(self, embeddings: Array, logits: Array, base: Calibration) -> Decisions:
+    def predict(self, embeddings: Array, logits: Array, base: Calibration) -> Decisions:
         chances = self.probabilities(embeddings, logits, base)
-        decisions = decide(chances, self.calibration(base))
+        decisions = predict(chances, self.calibration(base))
         if not self.categories:
             return decisions
         chosen = np.array(self.categories, object)[chances[:, OUTPUTS:].argmax(axis=1)]

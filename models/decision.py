@@ -23,6 +23,9 @@ class Calibration(Struct, frozen=True):
         return np.interp(raw, [0, *self.level_cuts, 1], [0, *LEVEL_BOUNDS, 1]).round(4)
 
 
+UNCALIBRATED = Calibration(dict.fromkeys(TYPES, 0.5), LEVEL_BOUNDS)
+
+
 @dataclass(frozen=True)
 class Decisions:
     """One row a post, and a column a type."""
@@ -35,6 +38,8 @@ class Decisions:
 
     @classmethod
     def join(cls, parts: Sequence["Decisions"]) -> "Decisions":
+        if len(parts) == 1:
+            return parts[0]
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
     def take(self, rows: NDArray[np.intp]) -> "Decisions":
@@ -42,18 +47,26 @@ class Decisions:
 
 
 def decide(outputs: NDArray[np.floating], calibration: Calibration) -> Decisions:
-    """`outputs` has the 25 type probabilities, then the raw priority."""
+    return apply_irrelevant_rule(predict(outputs, calibration))
+
+
+def predict(outputs: NDArray[np.floating], calibration: Calibration) -> Decisions:
+    """Before the rule. `outputs` has the 25 type probabilities, then the raw priority."""
     scores = outputs[:, : len(TYPES)]
-    predicted = scores >= calibration.threshold_row()
-    return apply_irrelevant_rule(scores, predicted, calibration.priority(outputs[:, len(TYPES)]))
+    return Decisions(
+        scores,
+        scores >= calibration.threshold_row(),
+        calibration.priority(outputs[:, len(TYPES)]),
+        np.zeros(len(scores), bool),
+        np.full(len(scores), None),
+    )
 
 
-def apply_irrelevant_rule(
-    scores: NDArray[np.floating], predicted: NDArray[np.bool_], priority: NDArray[np.floating]
-) -> Decisions:
+def apply_irrelevant_rule(decisions: Decisions) -> Decisions:
     """Predicted alone, Irrelevant stands. Beside other types it must be the most probable of all.
 
     A post that ends up Irrelevant has no other type and priority 0 (Wang and Lillis, 2021)."""
+    scores, predicted = decisions.type_scores, decisions.types
     claimed = predicted[:, IRRELEVANT]
     alone = predicted.sum(axis=1) == 1
     most_probable = scores[:, IRRELEVANT] > np.delete(scores, IRRELEVANT, axis=1).max(axis=1)
@@ -61,10 +74,5 @@ def apply_irrelevant_rule(
 
     types = predicted & ~irrelevant[:, None]
     types[:, IRRELEVANT] = irrelevant
-    return Decisions(
-        scores,
-        types,
-        np.where(irrelevant, 0.0, priority),
-        claimed & ~irrelevant,
-        np.full(len(scores), None),
-    )
+    priority = np.where(irrelevant, 0.0, decisions.priority)
+    return Decisions(scores, types, priority, claimed & ~irrelevant, decisions.category)

@@ -11,6 +11,8 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
+from ..schemas.errors import TriageError
+from .device import CPU, ONE_CORE, Device
 from .tokens import equal_length_batches
 
 Session = onnxruntime.InferenceSession
@@ -20,16 +22,25 @@ Floats = NDArray[np.float32]
 _BATCH_TOKENS = 768
 
 
-def open_session(path: Path, threads: int) -> Session:
+def open_session(path: Path, device: Device = ONE_CORE) -> Session:
+    if device.provider not in (available := onnxruntime.get_available_providers()):
+        raise TriageError(
+            f"TRIAGE_PROVIDER is {device.provider}, and this onnxruntime has only "
+            f"{', '.join(available)}; for CUDA, replace it with onnxruntime-gpu"
+        )
     _share_one_arena()
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
+    options.intra_op_num_threads = device.threads
     options.enable_mem_pattern = False  # it would keep a plan for every shape it has seen
     options.add_session_config_entry("session.use_env_allocators", "1")
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     # The fused operator is not vectorised, and costs a fifth of the speed.
     unwanted = ["SkipLayerNormFusion"]
-    return Session(path, options, providers=["CPUExecutionProvider"], disabled_optimizers=unwanted)
+    providers = list(dict.fromkeys([device.provider, CPU]))
+    session = Session(path, options, providers=providers, disabled_optimizers=unwanted)
+    if device.provider not in session.get_providers():  # it would go on slowly, on the CPU
+        raise TriageError(f"{device.provider} did not start; check its driver and libraries")
+    return session
 
 
 @cache
@@ -42,6 +53,11 @@ def _share_one_arena() -> None:
 
 def sigmoid(logits: NDArray[np.floating]) -> NDArray[np.float64]:
     return 0.5 + 0.5 * np.tanh(logits.astype(np.float64) / 2)
+
+
+def logit(chances: NDArray[np.floating]) -> NDArray[np.floating]:
+    chances = np.clip(chances, 1e-6, 1 - 1e-6)
+    return np.log(chances / (1 - chances))
 
 
 @dataclass(frozen=True)

@@ -1,26 +1,25 @@
-"""Posts in, scored records out."""
+"""Texts in, types and a priority out."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..schemas.errors import TriageError
-from ..schemas.ontology import ACTIONABLE, TYPES, Level
-from ..schemas.records import Post, ScoredPost
-from ..schemas.topics import UNASSIGNED
-from .bundle import TOKENIZER, TOP, TRUNK, Bundle, Header, read_manifest
+from .bundle import Bundle, Header, read_manifest
 from .correction import Correction
-from .decision import Decisions, decide
-from .runtime import Floats, Runtime, Session, open_session, sigmoid
-from .tokens import Windows
+from .decision import Decisions, apply_irrelevant_rule, predict
+from .device import ONE_CORE, Device
+from .encoder import Encoder
+from .ensemble import Ensemble, open_network
+from .runtime import Floats, Session, open_session, sigmoid
 from .update import BASE_COPY, Update, UpdateBundle
 
-_PROBE_TOLERANCE = 0.15
 _WINDOWS_AT_ONCE = 2048  # bounds memory, however long the posts of a batch are
 
 
@@ -29,33 +28,37 @@ class EventModel:
     """What scores an event's posts, above the trunk that all events share."""
 
     id: str
-    top: Session
+    top: Session | None = None  # if not the base model's
     correction: Correction | None = None
 
 
+# A text as its network has split it, and the model to score it with.
+Split = tuple[list[Any], EventModel]
+
+
 class Scorer:
-    def __init__(self, bundle: Bundle, windows: Windows, runtime: Runtime, threads: int) -> None:
+    def __init__(self, bundle: Bundle, network: Encoder | Ensemble, device: Device) -> None:
         self.bundle = bundle
-        self.windows = windows
-        self.runtime = runtime
-        self.default = EventModel(bundle.id, runtime.top)
+        self.network = network
+        self.default = EventModel(bundle.id)
         self.update: Update | None = None  # if the default is one
-        self._threads = threads
+        self._device = device
 
     @classmethod
-    def from_folder(cls, folder: Path | None = None, threads: int = 1) -> "Scorer":
+    def from_folder(cls, folder: Path | None = None, device: Device = ONE_CORE) -> "Scorer":
         """Load and check a base bundle or an update; the shipped model by default."""
         if folder and read_manifest(folder, Header).kind == "update":
             base, bundle = folder / BASE_COPY, UpdateBundle.open(folder)
-            scorer = cls.from_folder(base if base.is_dir() else None, threads)
+            scorer = cls.from_folder(base if base.is_dir() else None, device)
             scorer.default, scorer.update = scorer.event_model(bundle), bundle.update
             return scorer
         bundle = Bundle.open(folder)
-        windows = Windows(bundle.path(TOKENIZER), bundle.manifest.window_tokens)
-        trunk, top = (open_session(bundle.path(name), threads) for name in (TRUNK, TOP))
-        scorer = cls(bundle, windows, Runtime(trunk, top), threads)
-        scorer._check_probes()
-        return scorer
+        return cls(bundle, open_network(bundle, device), device)
+
+    @cached_property
+    def width(self) -> int:
+        """Of the embedding."""
+        return self.network.read([""])[0].shape[1]
 
     def event_model(self, bundle: UpdateBundle) -> EventModel:
         if bundle.base != self.bundle.checksum:
@@ -64,97 +67,61 @@ class Scorer:
                 "run `adapt` again on its labels"
             )
         top = bundle.update.top
-        session = open_session(top, self._threads) if top else self.runtime.top
-        model = EventModel(bundle.id, session, bundle.update.correction)
+        model = EventModel(
+            bundle.id, top and open_session(top, self._device), bundle.update.correction
+        )
         if not np.isfinite(self.decide(["a trial"], [model]).type_scores).all():
             raise TriageError(f"{bundle.id} gives scores that are not numbers")
         return model
 
-    def decide(self, texts: Sequence[str], models: Sequence[EventModel] | None = None) -> Decisions:
-        """Each text by its own model, if given. A long one gets its most urgent window's result."""
-        parts, windows, owners, counts = [], [], [], []
-        for index, text in enumerate(texts):
-            own = self.windows.all(text)
-            windows += own
-            owners += [models[index] if models else self.default] * len(own)
-            counts.append(len(own))
-            if len(windows) >= _WINDOWS_AT_ONCE or index == len(texts) - 1:
-                outputs = self.runtime.run(windows, [model.top for model in owners])
-                parts.append(_most_urgent(self._decide(*outputs, owners), counts))
-                windows, owners, counts = [], [], []
+    def decide(
+        self, texts: Sequence[str], models: Sequence[EventModel] | None = None, rule: bool = True
+    ) -> Decisions:
+        """Each text by its own model, if given. Only evaluation turns the Irrelevant rule off."""
+        models = models or [self.default] * len(texts)
+        return self.decide_windows(zip(map(self.network.split, texts), models, strict=True), rule)
+
+    def decide_windows(self, texts: Iterable[Split], rule: bool = True) -> Decisions:
+        """A long text gets its most urgent window's result."""
+        parts = []
+        for chunk in _chunks(texts):
+            windows = [window for own, _ in chunk for window in own]
+            owners = [model for own, model in chunk for _ in own]
+            decisions = self._predict(*self.network.run(windows, [m.top for m in owners]), owners)
+            if rule:
+                decisions = apply_irrelevant_rule(decisions)
+            if len(windows) > len(chunk):
+                decisions = _most_urgent(decisions, [len(own) for own, _ in chunk])
+            parts.append(decisions)
         return Decisions.join(parts)
 
-    def score(self, posts: Sequence[Post], now: datetime) -> list[ScoredPost]:
-        """Each post's `event` must already be a slug."""
-        if not posts:
-            return []
-        decisions = self.decide([post.text for post in posts])
-        return to_records(posts, decisions, [self.default.id] * len(posts), now)
-
-    def _decide(self, embeddings: Floats, logits: Floats, owners: list[EventModel]) -> Decisions:
+    def _predict(self, embeddings: Floats, logits: Floats, owners: list[EventModel]) -> Decisions:
         calibration = self.bundle.manifest.calibration
         rows_of: dict[EventModel, list[int]] = defaultdict(list)
         for row, model in enumerate(owners):
             rows_of[model].append(row)
         parts = [
-            model.correction.decide(embeddings[rows], logits[rows], calibration)
+            model.correction.predict(embeddings[rows], logits[rows], calibration)
             if model.correction
-            else decide(sigmoid(logits[rows]), calibration)
+            else predict(sigmoid(logits[rows]), calibration)
             for model, rows in rows_of.items()
         ]
+        if len(parts) == 1:
+            return parts[0]
         return Decisions.join(parts).take(np.argsort(np.concatenate(list(rows_of.values()))))
 
-    def _check_probes(self) -> None:
-        for text, expected in self.bundle.manifest.probes.items():
-            _, logits = self.runtime.run([self.windows.first(text)])
-            if not np.allclose(sigmoid(logits[0]), expected, atol=_PROBE_TOLERANCE):
-                raise TriageError(
-                    f"{self.bundle.folder} does not reproduce its stored scores on this machine; "
-                    "install the onnxruntime version in constraints.txt"
-                )
+
+def _chunks(texts: Iterable[Split]) -> Iterator[list[Split]]:
+    chunk, windows = [], 0
+    for text in texts:
+        chunk.append(text)
+        if (windows := windows + len(text[0])) >= _WINDOWS_AT_ONCE:
+            yield chunk
+            chunk, windows = [], 0
+    if chunk:
+        yield chunk
 
 
 def _most_urgent(decisions: Decisions, windows_a_post: list[int]) -> Decisions:
     bounds = pairwise(np.cumsum([0, *windows_a_post]))
     return decisions.take(np.array([a + decisions.priority[a:b].argmax() for a, b in bounds]))
-
-
-def to_records(
-    posts: Sequence[Post], decisions: Decisions, models: Sequence[str], now: datetime
-) -> list[ScoredPost]:
-    records = []
-    columns = (
-        decisions.type_scores.round(4),
-        decisions.types,
-        decisions.priority,
-        decisions.category,
-    )
-    for post, model, scores, predicted, priority, category in zip(
-        posts, models, *(c.tolist() for c in columns), strict=True
-    ):
-        type_scores = dict(zip(TYPES, scores, strict=True))
-        types = [name for name, is_predicted in zip(TYPES, predicted, strict=True) if is_predicted]
-        records.append(
-            ScoredPost(
-                id=post.id,
-                source=post.source,
-                event=post.event or UNASSIGNED,
-                text=post.text,
-                created_at=post.created_at,
-                scored_at=now,
-                author=post.author,
-                url=post.url,
-                uri=post.uri,
-                media=post.media,
-                lang=post.lang,
-                location=post.location,
-                types=sorted(types, key=type_scores.__getitem__, reverse=True),
-                type_scores=type_scores,
-                actionable=not ACTIONABLE.isdisjoint(types),
-                priority=priority,
-                level=Level.of(priority),
-                category=category,
-                model=model,
-            )
-        )
-    return records

@@ -33,12 +33,17 @@ class Windows:
         tokens = self._encode(text)
         if len(tokens) <= self._limit:
             return [tokens]
-        sentences = dict.fromkeys(filter(None, map(str.strip, _SENTENCE_END.split(text))))
-        pieces = (piece for sentence in sentences for piece in _pieces(self._encode(sentence)))
+        pieces = (
+            piece for sentence in sentences(text) for piece in _pieces(self._encode(sentence))
+        )
         return [cut(tokens, self._limit), *map(list, dict.fromkeys(pieces))]
 
     def _encode(self, text: str) -> list[int]:
         return self._tokenizer.encode(prepare(text)).ids
+
+
+def sentences(text: str) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(str.strip, _SENTENCE_END.split(text)))))
 
 
 def cut(tokens: list[int], limit: int) -> list[int]:

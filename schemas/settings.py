@@ -26,7 +26,9 @@ class Settings(BaseSettings):
     max_events: int = Field(default=100, ge=1)
     model: Path | None = None
     batch_size: int = Field(default=512, ge=1)
-    threads: int = Field(default=1, ge=1)
+    threads: int | None = Field(default=None, ge=1)
+    provider: str = "CPUExecutionProvider"
+    cache_size: int = Field(default=20_000, ge=1)
     data_dir: Path = user_data_path("crisis-triage")
     metrics_host: str = "127.0.0.1"
     metrics_port: int = Field(default=9478, ge=0, le=65535)

@@ -58,5 +58,5 @@ def test_score_and_demo_work_without_torch(source, tmp_path, origin):
     assert (demo.returncode, "CRITICAL" in demo.stdout) == (0, True), demo.stderr
     assert demo.stderr.count("Periodic CrisisMatch updates are off") == 1
     assert "PROMOTED" in demo.stdout
-    train = installed("train", "multi-task", "--train", "a", "--dev", "b", "--out", "c")
+    train = installed("train", "default", "--train", "a", "--dev", "b", "--out", "c")
     assert "pip install '.[train]'" in train.stderr

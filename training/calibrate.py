@@ -5,15 +5,14 @@ from numpy.typing import NDArray
 
 from ..models.decision import Calibration
 from ..schemas.ontology import TYPES
-from .corpus import Corpus, Part
+from .corpus import Corpus, Rows
 
 _CANDIDATES = 1 / (1 + np.exp(-np.linspace(-6, 3, 91)))
 _SMOOTHING = np.hanning(11)
 
 
-def calibrate(corpus: Corpus, outputs: NDArray[np.floating]) -> Calibration:
-    """`outputs` has a row of held-out probabilities for each post of the corpus."""
-    rows = corpus.rows(Part.TRAIN, Part.DEV)
+def calibrate(corpus: Corpus, outputs: NDArray[np.floating], rows: Rows) -> Calibration:
+    """`outputs` has a row for each post of the corpus, and held-out probabilities in `rows`."""
     weights = corpus.weights()[rows, None] * corpus.known[rows]
     outputs, targets = outputs[rows], corpus.targets[rows]
     thresholds = {

@@ -28,6 +28,9 @@ class Part(IntEnum):
     EXTRA = 4  # no types or priority: only a teacher labels these
 
 
+Parts = dict[Part, list[LabelledPost]]
+
+
 class ExtraPost(LabelledPost, frozen=True, kw_only=True):
     relevant: bool | None = None
 
@@ -41,7 +44,7 @@ class Corpus:
     known: NDArray[np.bool_]
 
     @classmethod
-    def from_parts(cls, parts: dict[Part, list[LabelledPost]]) -> "Corpus":
+    def from_parts(cls, parts: Parts) -> "Corpus":
         if shared := {p.event for p in parts[Part.TRAIN]} & {p.event for p in parts[Part.DEV]}:
             raise TriageError(
                 f"train and dev share the event {min(shared)!r}; give each post an `event` and "
@@ -84,12 +87,12 @@ def _targets(post: LabelledPost) -> list[float]:
     return targets
 
 
-def read_supplement() -> dict[Part, list[LabelledPost]]:
+def read_supplement() -> Parts:
     """The written posts, with a few held out to show how well the rest were learned."""
     decoder = msgspec.json.Decoder(LabelledPost)
     files = sorted(SUPPLEMENT.glob("*.jsonl"))
     posts = [post for path in files for post in decoder.decode_lines(path.read_bytes())]
-    parts: dict[Part, list[LabelledPost]] = {Part.WRITTEN: [], Part.WRITTEN_DEV: []}
+    parts: Parts = {Part.WRITTEN: [], Part.WRITTEN_DEV: []}
     for index, post in enumerate(posts):
         # In runs of ten, because a plea and its harmless twin are often neighbours.
         parts[Part.WRITTEN if index // 10 % _HOLD_OUT_EVERY else Part.WRITTEN_DEV].append(post)

@@ -14,7 +14,7 @@ from .fine_tune import Start
 from .fit import fit, plan_batches
 from .loss import multi_task_loss, start_at_base_rates, target_logits
 from .network import Network, mixed_precision, pad, run_rows
-from .recipe import Distillation, Recipe
+from .recipe import Distillation, Recipe, Schedule
 from .teacher import category_probabilities, teach
 from .word_swap import WordSwapper
 from .workspace import Step
@@ -28,22 +28,27 @@ class Lesson:
     targets: Tensor
     embeddings: Tensor
 
+    def taught_by(self, teacher: Predictions, corpus: Corpus) -> "Lesson":
+        return Lesson(teacher, _targets(teacher, corpus), self.embeddings)
+
 
 def prepare_lesson(recipe: Recipe, distil: Distillation, corpus: Corpus, step: Step) -> Lesson:
     encoders = (recipe.encoder.pretrained, distil.english_encoders)
     parts = teacher_features(*encoders, corpus.texts, recipe.window_tokens, Step(step.folder))
     features, step = torch.cat(parts, dim=1), step.then(encoders)
     teacher = teach(distil.probes, features, corpus, recipe.folds, recipe.seed, step)
-
-    # Real labels carry their event's habits, so the student gets the teacher's view of them.
-    # Written posts, and what is known of extra ones, keep their own labels.
-    own_label = torch.from_numpy(corpus.known & (corpus.part > Part.DEV)[:, None])
-    soft = target_logits(teacher.fitted).sigmoid()
-    targets = torch.where(own_label, torch.from_numpy(corpus.targets), soft)
-
+    targets = _targets(teacher, corpus)
     categories = step.then("categories").once(lambda: category_probabilities(features, corpus))
     meaning = [features, 1.3 * _spread(categories.sqrt()), 0.7 * _spread(targets.sqrt())]
     return Lesson(teacher, targets, _compress(torch.cat(meaning, dim=1), like=parts[0]))
+
+
+def _targets(teacher: Predictions, corpus: Corpus) -> Tensor:
+    """Real labels carry their event's habits, so the student gets the teacher's view of them.
+    Written posts, and what is known of extra ones, keep their own labels."""
+    own_label = torch.from_numpy(corpus.known & (corpus.part > Part.DEV)[:, None])
+    soft = target_logits(teacher.fitted).sigmoid()
+    return torch.where(own_label, torch.from_numpy(corpus.targets), soft)
 
 
 def _spread(columns: Tensor) -> Tensor:
@@ -59,30 +64,37 @@ def _compress(vectors: Tensor, like: Tensor) -> Tensor:
     return reduced @ left @ right
 
 
-def train_student(
-    start: Start, lesson: Lesson, recipe: Recipe, distil: Distillation, corpus: Corpus, step: Step
-) -> Network:
-    network = start.network
-    rows = _distinct(corpus.rows(Part.TRAIN, Part.EXTRA), start.tokens)
-    rows = np.r_[rows, corpus.rows(Part.WRITTEN).repeat(distil.supplement_repeats)]
-    swapper = WordSwapper(network.trunk.words, start.tokens, step.then(recipe.encoder.pretrained))
-    start_at_base_rates(network.top.heads, corpus, corpus.rows(Part.TRAIN))
+class Student:
+    """Trains the network of `start` in place."""
 
-    def loss_of(batch: Rows) -> Tensor:
-        tokens, mask = pad([start.tokens[row] for row in batch])
-        tokens = swapper.swap(tokens, distil.word_swap_rate)
-        with mixed_precision():
-            embedding = network.top.embed(network.trunk(tokens, mask), mask)
-        targets = lesson.targets[batch]
-        task = multi_task_loss(network.top.logits(embedding), targets, torch.ones_like(targets))
-        drift = 1 - cosine_similarity(embedding, lesson.embeddings[batch]).mean()
-        return task + distil.embedding_weight * drift
+    def __init__(
+        self, start: Start, recipe: Recipe, distil: Distillation, corpus: Corpus, step: Step
+    ) -> None:
+        self._start, self._seed, self._swap_rate = start, recipe.seed, distil.word_swap_rate
+        real = _distinct(corpus.rows(Part.TRAIN, Part.EXTRA), start.tokens)
+        self._rows = np.r_[real, corpus.rows(Part.WRITTEN).repeat(distil.supplement_repeats)]
+        words = start.network.trunk.words
+        self._swapper = WordSwapper(words, start.tokens, step.then(recipe.encoder.pretrained))
+        start_at_base_rates(start.network.top.heads, corpus, corpus.rows(Part.TRAIN))
 
-    schedule, checkpoint = recipe.encoder.schedule, step.then(recipe.encoder, distil, recipe.folds)
-    torch.manual_seed(recipe.seed)
-    batches = plan_batches(rows, start.lengths, schedule, recipe.seed)
-    fit(network, loss_of, batches, schedule, checkpoint, "Training the student")
-    return network
+    def learn(
+        self, lesson: Lesson, embedding_weight: float, schedule: Schedule, checkpoint: Step
+    ) -> None:
+        start, network = self._start, self._start.network
+
+        def loss_of(batch: Rows) -> Tensor:
+            tokens, mask = pad([start.tokens[row] for row in batch])
+            tokens = self._swapper.swap(tokens, self._swap_rate)
+            with mixed_precision():
+                embedding = network.top.embed(network.trunk(tokens, mask), mask)
+            targets = lesson.targets[batch]
+            task = multi_task_loss(network.top.logits(embedding), targets, torch.ones_like(targets))
+            drift = 1 - cosine_similarity(embedding, lesson.embeddings[batch]).mean()
+            return task + embedding_weight * drift
+
+        torch.manual_seed(self._seed)
+        batches = plan_batches(self._rows, start.lengths, schedule, self._seed)
+        fit(network, loss_of, batches, schedule, checkpoint, "Training the student")
 
 
 def on_students_scale(

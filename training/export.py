@@ -1,6 +1,7 @@
 """A trained network into a bundle."""
 
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -10,11 +11,11 @@ from ..models.bundle import TOKENIZER, TOP, TOP_WEIGHTS, TRUNK, Manifest, checks
 from ..models.decision import Calibration
 from ..models.tokens import Windows
 from .graph import write_top, write_trunk
-from .network import Network, pad
-from .recipe import Recipe
+from .network import Network
+from .recipe import BaseRecipe
 from .word_table import WordTable
 
-_PROBES = (
+PROBES = (
     "Two of us are stuck in the attic on Weir Lane and the water is still coming up",
     "Orden de evacuación inmediata para todo el barrio del puerto",
     "避難所で毛布と水を配っています",
@@ -34,18 +35,20 @@ def write_model(
     (folder / TOP_WEIGHTS).write_bytes(save(weights))
 
 
-def describe(folder: Path, network: Network, recipe: Recipe, calibration: Calibration) -> Manifest:
+def describe(
+    folder: Path,
+    recipe: BaseRecipe,
+    calibration: Calibration,
+    logits_of: Callable[[list[int]], torch.Tensor],
+) -> Manifest:
     windows = Windows(folder / TOKENIZER, recipe.window_tokens)
-    tokens, mask = pad([torch.tensor(windows.first(text)) for text in _PROBES])
     with torch.no_grad():
-        logits = network.top.logits(network.top.embed(network.trunk(tokens, mask), mask))
+        logits = torch.cat([logits_of(windows.first(text)) for text in PROBES])
     outputs = logits.sigmoid().double().round(decimals=3).tolist()
     return Manifest(
         name=recipe.name,
         files={path.name: checksum(path) for path in sorted(folder.iterdir())},
         window_tokens=recipe.window_tokens,
-        shape=network.top.shape,
-        top_layers=len(network.top.layers),
         calibration=calibration,
-        probes=dict(zip(_PROBES, outputs, strict=True)),
+        probes=dict(zip(PROBES, outputs, strict=True)),
     )

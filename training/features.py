@@ -8,8 +8,8 @@ from torch.nn.functional import normalize
 
 from ..models.tokens import Windows
 from .language import is_english
-from .network import mean_pool, run_rows
-from .pretrained import Pretrained
+from .network import best_device, run_rows
+from .pretrained import Pretrained, sentence_embeddings
 from .workspace import Step
 
 _CHUNK = 10_000  # posts between saves
@@ -26,7 +26,7 @@ def teacher_features(
     shared = normalize(shared - shared.mean(0))
     if not others:
         return [shared]
-    is_known = step.then("english", texts).once(lambda: torch.tensor([*map(is_english, texts)]))
+    is_known = english_rows(texts, step)
     known = shared[is_known]
     ridge = torch.linalg.solve(known.T @ known + torch.eye(known.shape[1]), known.T)
     features = [shared]
@@ -37,12 +37,16 @@ def teacher_features(
     return features
 
 
+def english_rows(texts: list[str], step: Step) -> Tensor:
+    return step.then("english", texts).once(lambda: torch.tensor([*map(is_english, texts)]))
+
+
 def embed(name: str, texts: list[str], window_tokens: int, step: Step) -> Tensor:
     def compute(chunk: list[str]) -> Tensor:
-        pretrained = Pretrained.load(name)
-        windows = Windows(pretrained.tokenizer, window_tokens)
+        pretrained, device = Pretrained.load(name), best_device()
+        model, windows = pretrained.model.to(device), Windows(pretrained.tokenizer, window_tokens)
         embeddings = run_rows(
-            lambda tokens, mask: mean_pool(pretrained.model(tokens).last_hidden_state, mask),
+            lambda tokens, mask: sentence_embeddings(model, tokens, mask).cpu(),
             [torch.tensor(windows.first(text)) for text in chunk],
             f"Reading {len(chunk):,} posts with {name}",
         )

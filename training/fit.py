@@ -16,7 +16,6 @@ from .recipe import Schedule
 from .workspace import Step
 
 CHECKPOINT_SECONDS = 60.0
-_WARM_UP_SHARE = 0.06
 _INTERCEPT_RATE = 3e-2  # they may have whole logits to travel, in few steps
 
 
@@ -42,9 +41,11 @@ def fit(
     schedule: Schedule,
     checkpoint: Step,
     description: str,
+    warm_up_share: float = 0.06,
+    after_step: Callable[[int], None] = lambda _: None,
 ) -> None:
     optimiser = torch.optim.AdamW(_parameter_groups(module, schedule), fused=True)
-    warm_up = max(1, round(_WARM_UP_SHARE * len(batches)))
+    warm_up = max(1, round(warm_up_share * len(batches)))
     rates = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: min((step + 1) / warm_up, 1 - step / len(batches))
     )
@@ -62,6 +63,7 @@ def fit(
         optimiser.step()
         optimiser.zero_grad()
         rates.step()
+        after_step(rates.last_epoch)
         if batch is batches[-1] or time.monotonic() - saved_at > CHECKPOINT_SECONDS:
             states = {name: part.state_dict() for name, part in parts.items()}
             checkpoint.save(states | {"random": torch.get_rng_state()})
@@ -72,6 +74,8 @@ def fit(
 def _parameter_groups(module: nn.Module, schedule: Schedule) -> list[dict[str, Any]]:
     groups: dict[tuple[float, float], list[nn.Parameter]] = {}
     for name, parameter in module.named_parameters():
+        if not parameter.requires_grad:
+            continue
         if name.endswith(("offsets", "heads.bias")):
             setting = (_INTERCEPT_RATE, 0.0)
         else:

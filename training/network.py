@@ -12,6 +12,7 @@ from ..models.tokens import equal_length_batches
 from ..schemas.progress import with_progress
 
 _INFERENCE_TOKENS = 1500
+_CPU = torch.device("cpu")
 
 
 class Layer(nn.Module):
@@ -101,9 +102,22 @@ def pad(rows: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
     return batch, torch.arange(batch.shape[1]) < torch.tensor([len(row) for row in rows])[:, None]
 
 
-def mixed_precision() -> torch.autocast:
-    """bfloat16 where the CPU has it, which more than doubles the speed of training."""
-    return torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported())
+def best_device() -> torch.device:
+    return torch.accelerator.current_accelerator(check_available=True) or _CPU
+
+
+def fastest_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware has it, which more than doubles the speed of training."""
+    if device.type == "cuda":
+        supported = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        supported = device == _CPU and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if supported else torch.float32
+
+
+def mixed_precision(device: torch.device = _CPU, wanted: bool = True) -> torch.autocast:
+    enabled = wanted and fastest_dtype(device) == torch.bfloat16
+    return torch.autocast(device.type, torch.bfloat16, enabled)
 
 
 def run_rows(

@@ -1,18 +1,25 @@
-"""A Hugging Face BERT checkpoint as a trunk and a top."""
+"""A Hugging Face encoder; and a BERT one as a trunk and a top."""
 
+import atexit
+import shutil
+import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoModel
+from transformers import AutoModel, AutoTokenizer
 from transformers.utils.hub import cached_file
 
 from ..models.bundle import TOKENIZER, Shape
 from ..schemas.errors import TriageError
-from .network import Layer, Network, Top, Trunk
+from .network import Layer, Network, Top, Trunk, mean_pool, mixed_precision
 from .word_table import WordTable
+
+# transformers 5.17 marks DeBERTa's helpers for TorchScript, which torch 2.16 no longer has.
+vars(torch.jit).setdefault("script", lambda function: function)
 
 
 @dataclass(frozen=True)
@@ -24,9 +31,11 @@ class Pretrained:
     def load(cls, name: str) -> "Pretrained":
         """`name` is a model on the Hugging Face hub, or a folder."""
         try:
-            return cls(
-                AutoModel.from_pretrained(name).eval(), Path(str(cached_file(name, TOKENIZER)))
+            # PyTorch's fused attention is slow to train on a CPU, and awkward to export.
+            model = AutoModel.from_pretrained(
+                name, attn_implementation="eager", dtype=torch.float32
             )
+            return cls(model.eval(), _tokenizer_file(name))
         except (OSError, ValueError) as error:
             raise TriageError(f"can't load the encoder {name}: {error}") from error
 
@@ -44,7 +53,10 @@ class Pretrained:
         """A copy with the given `layers` (all by default), of which the last form the top."""
         config = self.model.config
         if config.model_type != "bert" or config.hidden_act != "gelu":
-            raise TriageError(f"the encoder must be a BERT model, not {config.model_type}")
+            raise TriageError(
+                f"only a BERT model can be cut in two, not {config.model_type}; "
+                'for any other, use a recipe with method = "multi-task"'
+            )
         layers = layers or range(config.num_hidden_layers)
         if max(layers) >= config.num_hidden_layers or top_layers > len(layers):
             raise TriageError(
@@ -67,6 +79,27 @@ class Pretrained:
         cut = len(kept) - top_layers
         trunk = Trunk(words, positions[:window_tokens].detach().clone(), norm, kept[:cut], dropout)
         return Network(trunk, Top(shape, kept[cut:]))
+
+
+def sentence_embeddings(model: Any, tokens: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    """The mean of the last layer, on the model's device."""
+    tokens, mask = tokens.to(model.device), mask.to(model.device)
+    # The first DeBERTa fills its mask with a value that overflows bfloat16.
+    with mixed_precision(model.device, wanted=model.config.model_type != "deberta"):
+        hidden = model(tokens, attention_mask=mask.long()).last_hidden_state
+    return mean_pool(hidden.float(), mask)
+
+
+def _tokenizer_file(name: str) -> Path:
+    """Older checkpoints, DeBERTa's among them, have only the files to build one from."""
+    with suppress(OSError):
+        if path := cached_file(name, TOKENIZER):
+            return Path(path)
+    tokenizer: Any = AutoTokenizer.from_pretrained(name)
+    built = Path(tempfile.mkdtemp(), TOKENIZER)
+    atexit.register(shutil.rmtree, built.parent)
+    tokenizer.backend_tokenizer.save(str(built))
+    return built
 
 
 def _copy_layer(source: Any, shape: Shape, dropout: float) -> Layer:

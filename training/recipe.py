@@ -1,15 +1,10 @@
 """A recipe: the small TOML file that says what `train` builds."""
 
-from pathlib import Path
 from typing import Annotated
 
-import msgspec
 from msgspec import Meta, Struct
 
 from ..models.bundle import ModelName
-from ..schemas.errors import TriageError
-
-RECIPES = Path(__file__).parent / "recipes"
 
 Count = Annotated[int, Meta(ge=1)]
 Rate = Annotated[float, Meta(gt=0)]
@@ -58,23 +53,40 @@ class Distillation(Section, frozen=True, kw_only=True):
     word_swap_rate: Share = 0.0
 
 
-class Recipe(Section, frozen=True, kw_only=True):
+class Member(Section, frozen=True, kw_only=True):
+    """A fine-tuned teacher."""
+
+    encoder: Encoder
+    weight: Rate
+    folds: Annotated[int, Meta(ge=2)] = 2
+    english_only: bool = False
+
+
+class Finish(Section, frozen=True, kw_only=True):
+    """More training for a distilled student, with fine-tuned models among its teachers."""
+
+    members: list[Member]
+    embedding_weight: Annotated[float, Meta(ge=0)]
+    schedule: Schedule
+
+
+class BaseRecipe(Section, frozen=True, kw_only=True, tag_field="method"):
     name: ModelName
     seed: int = 0
     window_tokens: Annotated[int, Meta(ge=16, le=512)] = 96
+    irrelevant_rule: bool = True  # in the figures that `train` reports; serving always applies it
+
+
+class Recipe(BaseRecipe, frozen=True, kw_only=True, tag="trunk-and-top"):
+    """A BERT encoder in int8, cut so that events can train its top."""
+
     folds: Annotated[int, Meta(ge=2)] = 3
     supplement: bool = True
     int8: bool = True
     encoder: Encoder
     distil: Distillation | None = None
+    finish: Finish | None = None
 
-
-def load_recipe(name_or_path: str) -> Recipe:
-    packaged = {path.stem: path for path in RECIPES.glob("*.toml")}
-    path = packaged.get(name_or_path, Path(name_or_path))
-    if not path.is_file():
-        raise TriageError(f"no recipe {name_or_path!r}; give a file or one of {sorted(packaged)}")
-    try:
-        return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=Recipe)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise TriageError(f"{path}: {error}") from error
+    def __post_init__(self) -> None:
+        if self.finish and not self.distil:
+            raise ValueError("[finish] is for a student, so it needs [distil]")

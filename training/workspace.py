@@ -4,10 +4,12 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import torch
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Step:
         return self.folder / f"{self.key[:16]}.pt"
 
     def load(self) -> Any:
-        return torch.load(self._path, weights_only=True) if self._path.exists() else None
+        return torch.load(self._path, "cpu", weights_only=True) if self._path.exists() else None
 
     def save(self, state: object) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -35,7 +37,7 @@ class Step:
         torch.save(state, partial)
         partial.replace(self._path)
 
-    def once(self, compute: Callable[[], torch.Tensor]) -> torch.Tensor:
+    def once(self, compute: Callable[[], T]) -> T:
         if (result := self.load()) is None:
             self.save(result := compute())
         return result

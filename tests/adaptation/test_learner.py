@@ -34,7 +34,7 @@ def evidence(rows, sample=SAMPLE):
 
 
 def decide(scorer, update, texts):
-    model = EventModel("updated", scorer.runtime.top, update.correction)
+    model = EventModel("updated", None, update.correction)
     return scorer.decide(texts, [model] * len(texts))
 
 
@@ -117,7 +117,7 @@ def test_one_sided_labels_leave_the_shipped_model_passing_the_behaviour_suite(
     rows = [post | {"priority": priority, "types": types} for post in posts[:80]]
     proposal = Learner(shipped, 10).quick(evidence(rows, [post["text"] for post in posts]), None)
 
-    served = proposal.update or Update.unchanged(shipped.bundle.manifest.shape.width)
+    served = proposal.update or Update.unchanged(shipped.width)
     alerted = decide(shipped, served, [post["text"] for post in SUITE]).priority > 0.5
     kinds = np.array([post["kind"] for post in SUITE])
     assert alerted[kinds != "negative"].mean() >= 0.9
@@ -125,7 +125,7 @@ def test_one_sided_labels_leave_the_shipped_model_passing_the_behaviour_suite(
 
 
 def test_no_correction_can_silence_a_critical_post(shipped):
-    update = Update.unchanged(shipped.bundle.manifest.shape.width)
+    update = Update.unchanged(shipped.width)
     update.correction.bias[[PRIORITY, TYPES.index("Irrelevant")]] = -50, 50
     texts = [post["text"] for post in SUITE]
     critical = shipped.decide(texts).priority > 0.75

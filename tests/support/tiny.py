@@ -3,8 +3,17 @@
 import random
 
 import torch
-from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
-from transformers import BertConfig, BertModel
+from tokenizers import (
+    ByteLevelBPETokenizer,
+    Tokenizer,
+    models,
+    normalizers,
+    pre_tokenizers,
+    processors,
+)
+from transformers import AutoModel, BertConfig, BertModel, DebertaConfig
+
+import crisis_triage.training.pretrained  # noqa: F401  (lets DeBERTa be imported)
 
 KINDS = [
     ("trapped roof rescue stuck attic boat", ["SearchAndRescue"], "Critical"),
@@ -30,23 +39,66 @@ def labelled_posts(events, each=100, seed=0):
     return rows
 
 
-def save_encoder(folder):
-    words = ["[UNK]", "[CLS]", "[SEP]", *FILLER, *" ".join(kind[0] for kind in KINDS).split()]
-    tokenizer = Tokenizer(models.WordLevel({w: i for i, w in enumerate(words)}, "[UNK]"))
+WORDS = ["[UNK]", "[CLS]", "[SEP]", *FILLER, *" ".join(kind[0] for kind in KINDS).split()]
+SIZES = {"vocab_size": len(WORDS), "hidden_size": 32, "intermediate_size": 64}
+
+
+def word_tokenizer():
+    tokenizer = Tokenizer(models.WordLevel({w: i for i, w in enumerate(WORDS)}, "[UNK]"))
     tokenizer.normalizer = normalizers.Lowercase()
     tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
     tokenizer.post_processor = processors.BertProcessing(("[SEP]", 2), ("[CLS]", 1))
+    return tokenizer
+
+
+def save_encoder(folder):
     torch.manual_seed(0)
     config = BertConfig(
-        vocab_size=len(words),
-        hidden_size=32,
-        intermediate_size=64,
-        num_attention_heads=2,
-        num_hidden_layers=3,
-        max_position_embeddings=128,
+        **SIZES, num_attention_heads=2, num_hidden_layers=3, max_position_embeddings=128
     )
     BertModel(config).save_pretrained(folder)
-    tokenizer.save(str(folder / "tokenizer.json"))
+    word_tokenizer().save(str(folder / "tokenizer.json"))
+    return folder
+
+
+def save_deberta(folder):
+    """As microsoft/deberta-base is: relative attention alone, and no tokenizer.json."""
+    bpe = ByteLevelBPETokenizer()
+    special = ["[PAD]", "[CLS]", "[SEP]", "[UNK]", "[MASK]"]
+    texts = [row["text"] for row in labelled_posts("a", 500)]
+    bpe.train_from_iterator(texts, 600, special_tokens=special, show_progress=False)
+    torch.manual_seed(0)
+    config = DebertaConfig(
+        **SIZES | {"vocab_size": bpe.get_vocab_size()},
+        num_attention_heads=2,
+        num_hidden_layers=1,
+        relative_attention=True,
+        position_biased_input=False,
+        pos_att_type="c2p|p2c",
+        type_vocab_size=0,
+        initializer_range=0.1,
+    )
+    AutoModel.from_config(config).save_pretrained(folder)
+    bpe.save_model(str(folder))
+    return folder
+
+
+def save_language_model(folder):
+    """An untrained GPT-Neo, which writes this vocabulary's words at random."""
+    from transformers import GPTNeoConfig, GPTNeoForCausalLM, PreTrainedTokenizerFast
+
+    torch.manual_seed(0)
+    config = GPTNeoConfig(
+        **SIZES,
+        num_heads=2,
+        num_layers=2,
+        attention_types=[[["global", "local"], 1]],
+        bos_token_id=1,
+        eos_token_id=2,
+    )
+    GPTNeoForCausalLM(config).save_pretrained(folder)
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=word_tokenizer(), eos_token="[SEP]")
+    tokenizer.save_pretrained(folder)
     return folder
 
 

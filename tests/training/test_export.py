@@ -40,7 +40,7 @@ def test_onnx_matches_the_network(pretrained, tmp_path, int8, tolerance, top_lay
     words = pretrained.word_table()
     network = pretrained.network(torch.from_numpy(words.vectors()), None, top_layers, 32, 0)
     write_model(tmp_path / "m", network, words, pretrained.tokenizer, int8)
-    runtime = Runtime(*(open_session(tmp_path / "m" / f"{n}.onnx", 1) for n in ("trunk", "top")))
+    runtime = Runtime(*(open_session(tmp_path / "m" / f"{n}.onnx") for n in ("trunk", "top")))
 
     embeddings, logits = runtime.run(WINDOWS)
     assert np.abs(embeddings - embed(network).numpy()).max() < tolerance

@@ -15,7 +15,8 @@ from crisis_triage.training.crisislex import read_crisislex
 from crisis_triage.training.cross_fit import cross_fit
 from crisis_triage.training.loss import LabelLoss
 from crisis_triage.training.pipeline import train_bundle
-from crisis_triage.training.recipe import RECIPES, Distillation, Probe, Schedule, load_recipe
+from crisis_triage.training.recipe import Distillation, Finish, Member, Probe, Schedule
+from crisis_triage.training.recipe_files import RECIPES, load_recipe
 from crisis_triage.training.word_swap import WordSwapper
 from crisis_triage.training.workspace import Step
 
@@ -132,7 +133,13 @@ def test_a_distilled_student_is_smaller_and_learns_the_task(recipe, tiny_files, 
     distil = Distillation(
         english_encoders=[recipe.encoder.pretrained], probes=[probe], word_swap_rate=0.1
     )
-    student = replace(recipe, encoder=replace(recipe.encoder, layers=[0, 2]), distil=distil)
+    finish = Finish(
+        members=[Member(encoder=recipe.encoder, weight=1)],
+        embedding_weight=0.1,
+        schedule=Schedule(epochs=2, rate=1e-3),
+    )
+    smaller = replace(recipe.encoder, layers=[0, 2])
+    student = replace(recipe, encoder=smaller, distil=distil, finish=finish)
     (tmp_path / "event-tweets_labeled.csv").write_text(
         "Tweet ID, Tweet Text, Information Source, Information Type, Informativeness\n"
         '"1","pizza, football",Not labeled,Not labeled,Not related\n'

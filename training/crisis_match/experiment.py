@@ -10,6 +10,7 @@ import torch
 from sklearn.metrics import f1_score
 from torch import Tensor, nn
 
+from ...models.device import Device
 from ...models.scorer import Scorer
 from ...schemas.records import Example
 from ..pretrained import Pretrained
@@ -45,7 +46,7 @@ def make_reader(method: Method, bundle: Path | None) -> Reader:
     if method.pretrained:
         return TokenReader(Pretrained.load(method.pretrained), method.max_tokens, synonyms)
     return TrunkReader(
-        Scorer.from_folder(bundle, torch.get_num_threads()),
+        Scorer.from_folder(bundle, Device(torch.get_num_threads())),
         method.max_tokens,
         synonyms,
         method.pool_views,

@@ -9,12 +9,15 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from ...models.bundle import TOP_WEIGHTS
+from ...models.encoder import Encoder
 from ...models.scorer import Scorer
 from ...models.tokens import Windows, cut, equal_length_batches
+from ...schemas.errors import TriageError
 from ...schemas.progress import with_progress
 from ..network import Layer, Top
 from ..pretrained import Pretrained
-from .augment import Synonyms, augment
+from ..wordnet import Synonyms
+from .augment import augment
 from .classifier import Classifier
 
 
@@ -60,7 +63,10 @@ class TrunkReader:
     """The fast way: a bundle's trunk runs once over a fixed pool of views; the top is trained."""
 
     def __init__(self, scorer: Scorer, max_tokens: int, synonyms: Synonyms, pool: int) -> None:
-        self._scorer = scorer
+        self._bundle, shape = scorer.bundle, scorer.bundle.manifest.shape
+        if not (shape and isinstance(scorer.network, Encoder)):
+            raise TriageError(f"{scorer.bundle.id} has no top to train")
+        self._shape, self._encoder = shape, scorer.network
         self._max_tokens = max_tokens
         self._synonyms = synonyms
         self._pool = pool
@@ -68,17 +74,16 @@ class TrunkReader:
         self._views: dict[str, list[str]] = {}
 
     def classifier(self, dropout: float) -> Classifier:
-        bundle = self._scorer.bundle
-        shape = bundle.manifest.shape
+        bundle, shape = self._bundle, self._shape
         top = Top(shape, [Layer(shape, dropout) for _ in range(bundle.manifest.top_layers)])
         top.load_state_dict(load_file(bundle.path(TOP_WEIGHTS)))
         return Classifier(top)
 
     def plain(self, texts: Sequence[str]) -> list[Tensor]:
         if new := [text for text in dict.fromkeys(texts) if text not in self._activations]:
-            windows = [cut(self._scorer.windows.first(text), self._max_tokens) for text in new]
+            windows = [cut(self._encoder.windows.first(text), self._max_tokens) for text in new]
             for batch in with_progress(list(equal_length_batches(windows, 768)), "Reading posts"):
-                hidden = self._scorer.runtime.hidden([windows[index] for index in batch])
+                hidden = self._encoder.runtime.hidden([windows[index] for index in batch])
                 rows = torch.from_numpy(hidden).half()
                 self._activations.update(zip((new[index] for index in batch), rows, strict=True))
         return [self._activations[text] for text in texts]

@@ -1,0 +1,81 @@
+"""Several bundles that score as one. The outputs look like a single model's with `UNCALIBRATED`
+thresholds, so the Irrelevant rule and an event's labels apply to them unchanged."""
+
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..schemas.errors import TriageError
+from ..schemas.ontology import TYPES
+from .bundle import Bundle, Members
+from .decision import Calibration
+from .device import Device
+from .encoder import Encoder
+from .runtime import Floats, Session, logit, sigmoid
+from .targets import PRIORITY
+from .tokens import sentences
+
+_PASSAGE_CHARACTERS = 140
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    members: Sequence["Encoder | Ensemble"]
+    calibrations: Sequence[Calibration]
+    rule: Members
+
+    def split(self, text: str) -> list[str]:
+        """Members have their own tokenizers, so a long post is cut as text."""
+        if all(len(member.split(text)) == 1 for member in self.members):
+            return [text]
+        return [text, *(p for s in sentences(text) for p in textwrap.wrap(s, _PASSAGE_CHARACTERS))]
+
+    def run(self, passages: Sequence[str], tops: object) -> tuple[Floats, Floats]:
+        return self.read(passages)
+
+    def read(self, texts: Sequence[str], top: Session | None = None) -> tuple[Floats, Floats]:
+        """An ensemble has no top that an event could replace."""
+        embeddings, logits = zip(*(member.read(texts) for member in self.members), strict=True)
+        if self.rule.combine == "union":
+            combined = union(logits, self.calibrations)
+        else:
+            combined = summed(logits, self.rule.type_priorities)
+        return np.hstack(embeddings), combined.astype(np.float32)
+
+
+def open_network(bundle: Bundle, device: Device) -> Encoder | Ensemble:
+    if not (rule := bundle.manifest.members):
+        return Encoder.from_bundle(bundle, device)
+    members = [Bundle.open(bundle.folder / name) for name in rule.checksums]
+    for member, expected in zip(members, rule.checksums.values(), strict=True):
+        if member.checksum != expected:
+            raise TriageError(f"{member.folder} is not the member that {bundle.id} was made with")
+    return Ensemble(
+        [open_network(member, device) for member in members],
+        [member.manifest.calibration for member in members],
+        rule,
+    )
+
+
+def union(logits: Sequence[Floats], calibrations: Sequence[Calibration]) -> NDArray[np.floating]:
+    """Every type that a member predicts, and the highest priority. A logit is measured from its
+    own member's threshold, so that the largest is positive just where any member says yes."""
+    margins = [
+        np.c_[
+            own[:, :PRIORITY] - logit(calibration.threshold_row()),
+            logit(calibration.priority(sigmoid(own[:, PRIORITY]))),
+        ]
+        for own, calibration in zip(logits, calibrations, strict=True)
+    ]
+    return np.max(margins, axis=0)
+
+
+def summed(logits: Sequence[Floats], type_priorities: dict[str, float]) -> NDArray[np.floating]:
+    """Naive Bayes: each member's features add to the odds. The most urgent predicted type sets
+    the priority, and the least urgent of all stands in where none is predicted."""
+    odds = np.sum(logits, axis=0)[:, :PRIORITY]
+    priorities = np.array([type_priorities[name] for name in TYPES])
+    return np.c_[odds, logit(np.where(odds >= 0, priorities, priorities.min()).max(axis=1))]

@@ -1,0 +1,75 @@
+"""The shipped kind of model: fit or distil, calibrate, and export with a top that events train."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from msgspec.structs import replace
+from torch import Tensor
+
+from ..models.bundle import Manifest
+from ..models.decision import decide
+from .calibrate import calibrate
+from .corpus import Corpus, Part, Parts, read_supplement
+from .cross_fit import cross_fit
+from .distil import Student, on_students_scale, prepare_lesson
+from .export import describe, write_model
+from .fine_tune import FineTuner, Start
+from .finish import join_members
+from .measure import metrics_of
+from .network import Network, pad
+from .recipe import Distillation, Recipe
+from .workspace import Step
+
+
+@dataclass(frozen=True)
+class _Trained:
+    start: Start
+    network: Network
+    held_out: Tensor  # logits for each post, by a model that never saw its event
+
+
+def build_trunk_and_top(recipe: Recipe, parts: Parts, folder: Path, work: Path) -> Manifest:
+    corpus = Corpus.from_parts(parts | (read_supplement() if recipe.supplement else {}))
+    step = Step(work).then(corpus.fingerprint(), recipe.seed, recipe.window_tokens)
+    if recipe.distil:
+        trained = _distil(recipe, recipe.distil, corpus, step)
+    else:
+        trained = _fine_tune(recipe, corpus, step)
+
+    network, labelled = trained.network, corpus.rows(Part.TRAIN, Part.DEV)
+    held_out = trained.held_out.sigmoid().numpy()
+    calibration = calibrate(corpus, held_out, labelled)
+    write_model(folder, network, trained.start.words, trained.start.tokenizer, recipe.int8)
+
+    def logits(row: list[int]) -> Tensor:
+        tokens, mask = pad([torch.tensor(row)])
+        return network.top.logits(network.top.embed(network.trunk(tokens, mask), mask))
+
+    cross_validated = metrics_of(corpus, labelled, decide(held_out[labelled], calibration))
+    return replace(
+        describe(folder, recipe, calibration, logits),
+        shape=network.top.shape,
+        top_layers=len(network.top.layers),
+        metrics={"cross_validated": cross_validated},
+    )
+
+
+def _fine_tune(recipe: Recipe, corpus: Corpus, step: Step) -> _Trained:
+    tuner, step = FineTuner(recipe.encoder, recipe, corpus), step.then(recipe.encoder)
+    predictions = cross_fit(tuner, corpus, recipe.folds, step)
+    network = tuner.network(corpus.rows(Part.TRAIN, Part.WRITTEN), step)
+    return _Trained(tuner.start, network, predictions.held_out)
+
+
+def _distil(recipe: Recipe, distil: Distillation, corpus: Corpus, step: Step) -> _Trained:
+    lesson = prepare_lesson(recipe, distil, corpus, step)
+    start = Start(recipe.encoder, recipe.window_tokens, corpus)
+    student, teacher = Student(start, recipe, distil, corpus, step), lesson.teacher
+    checkpoint = step.then(recipe.encoder, distil, recipe.folds)
+    student.learn(lesson, distil.embedding_weight, recipe.encoder.schedule, checkpoint)
+    if finish := recipe.finish:
+        teacher = join_members(teacher, finish.members, recipe, corpus, step)
+        lesson = lesson.taught_by(teacher, corpus)
+        student.learn(lesson, finish.embedding_weight, finish.schedule, checkpoint.then(finish))
+    return _Trained(start, start.network, on_students_scale(teacher, start.network, start, corpus))
