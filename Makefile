@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --system-certs --python .venv --constraint constraints.txt
 
-.PHONY: demo install test lint pins
+.PHONY: demo install test faults lint pins
 
 demo: .venv/.serving
 	@exec $(BIN)/crisis-triage demo $(ARGS)
@@ -10,7 +10,10 @@ demo: .venv/.serving
 install: .venv/.serving
 
 test: lint
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+faults: .venv/.developing
+	FAULT_MESSAGES=50000 $(BIN)/pytest tests/faults $(ARGS)
 
 lint: .venv/.developing
 	$(BIN)/ruff check .

@@ -1,5 +1,21 @@
 name: crisis-triage
 
+x-triage: &triage
+  init: true
+  environment: &settings
+    TRIAGE_BROKERS: kafka:19092
+    # Passed on from the shell or from `.env`, if they are set there.
+    TRIAGE_RAW_TOPICS:
+    TRIAGE_PARTITIONS:
+    TRIAGE_RETENTION_HOURS:
+  volumes: ["triage:/data"] # shared, so that workers can read the trainer's models
+  depends_on:
+    kafka: { condition: service_healthy }
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  stop_grace_period: 25s
+  restart: unless-stopped
+
 services:
   kafka:
     image: apache/kafka:4.4.0
@@ -26,36 +42,79 @@ services:
       start_period: 60s
     restart: unless-stopped
 
+  # docker compose up --scale worker=3
   worker:
-    build: .
+    <<: *triage
+    build: { context: ., target: serving }
+    command: worker --role score --role alert
+
+  trainer:
+    <<: *triage
+    build: { context: ., target: training }
+    command: worker --role train
+
+  # docker compose --profile webhook up
+  webhook:
+    <<: *triage
+    build: { context: ., target: serving }
+    command: worker --role webhook
+    profiles: [webhook]
     environment:
-      TRIAGE_BROKERS: kafka:19092
-    volumes: ["worker:/data"]
-    depends_on:
-      kafka: { condition: service_healthy }
-    stop_grace_period: 20s
-    restart: unless-stopped
+      <<: *settings
+      TRIAGE_WEBHOOK_URL:
+      TRIAGE_WEBHOOK_FORMAT:
+      TRIAGE_WEBHOOK_SECRET:
+      TRIAGE_WEBHOOK_MIN_LEVEL:
+    networks:
+      default: { aliases: [worker] } # the name that Prometheus looks up
 
   console:
-    build: .
+    <<: *triage
+    build: { context: ., target: serving }
     command: console --host 0.0.0.0
     ports: ["127.0.0.1:8478:8478"]
     environment:
-      TRIAGE_BROKERS: kafka:19092
-      TRIAGE_CONSOLE_PASSWORD: ${TRIAGE_CONSOLE_PASSWORD:-} # it won't start without one
-    depends_on:
-      kafka: { condition: service_healthy }
-    restart: on-failure:3
+      <<: *settings
+      TRIAGE_CONSOLE_PASSWORD: # it won't start without one
+    volumes: []
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8478/healthz')"]
 
   prometheus:
     image: prom/prometheus:v3.5.0
     ports: ["127.0.0.1:9090:9090"]
     volumes:
       - ./deploy/prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - ./deploy/alerts.yml:/etc/prometheus/alerts.yml:ro
       - prometheus:/prometheus
+    healthcheck:
+      test: wget -q --spider http://127.0.0.1:9090/-/ready
+      interval: 15s
+    restart: unless-stopped
+
+  grafana:
+    image: grafana/grafana:12.1.0
+    ports: ["127.0.0.1:3000:3000"]
+    environment:
+      # Anyone on this machine may look, and there is no admin with a default password.
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/crisis-triage.json
+    volumes:
+      - ./deploy/grafana/provisioning:/etc/grafana/provisioning:ro
+      - ./deploy/grafana/dashboards:/etc/grafana/dashboards:ro
+      - grafana:/var/lib/grafana
+    depends_on: [prometheus]
+    healthcheck:
+      test: wget -q --spider http://127.0.0.1:3000/api/health
+      interval: 15s
+      start_period: 30s
     restart: unless-stopped
 
 volumes:
   kafka:
-  worker:
+  triage:
   prometheus:
+  grafana:

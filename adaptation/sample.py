@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..models.text import is_retweet
 from ..schemas.database import open_database
-from ..schemas.deleted import is_account
+from ..schemas.deleted import covered_range
 from ..schemas.records import Post, ScoredPost
 from .evidence import digest
 
@@ -82,9 +82,7 @@ class Sample:
 
     def delete(self, keys: Iterable[str]) -> None:
         with self._transaction() as db:
-            for key in keys:
-                covered = "key > ?1 || '/' AND key < ?1 || '0'" if is_account(key) else "key = ?1"
-                db.execute(f"DELETE FROM posts WHERE {covered}", [key])
+            db.executemany("DELETE FROM posts WHERE key BETWEEN ? AND ?", map(covered_range, keys))
 
     def expire(self, before: float) -> None:
         with self._transaction() as db:

@@ -19,6 +19,7 @@ from ..broker.records import keyed_records
 from ..schemas.records import ScoredPost
 from ..schemas.settings import Settings
 from ..schemas.stories import Story
+from .health import Health
 from .identity import claim_slot
 from .incoming import Incoming, scored_posts
 from .loop import Agent, run_agent
@@ -32,13 +33,16 @@ _MAX_STORIES = 500_000
 _TIDY_EVERY = timedelta(minutes=5)
 
 
-def run(settings: Settings) -> NoReturn:
-    Admin(settings).ensure([settings.topics.scored])
+def run(settings: Settings, health: Health) -> NoReturn:
+    for kind in ("alert", "quiet", "retraction"):
+        STORIES.labels(kind)
     agent = AlertAgent(settings)
     with claim_slot(settings.data_dir, "alert") as slot:
         topics = [settings.topics.scored]
         run_agent(
-            settings, Agent("alert", slot, topics, agent.handle, agent.take_over, [agent.tick])
+            settings,
+            Agent("alert", slot, topics, agent.handle, agent.take_over, [agent.tick]),
+            health,
         )
 
 
@@ -48,7 +52,7 @@ class AlertAgent:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._publisher = Publisher.from_settings(settings)
+        self._publisher = Publisher(settings)
         self._deletions = Deletions(settings)
         self._index = StoryIndex()
         self._lock = threading.Lock()

@@ -16,25 +16,42 @@ from .incoming import Incoming
 
 @dataclass
 class Arrivals:
-    posts: list[Post] = field(default_factory=list)  # each with its event's slug
     deletions: list[Deletion] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
-    rejects: list[tuple[Incoming, Rejected]] = field(default_factory=list)
+    origins: dict[str, Incoming] = field(default_factory=dict)  # of each post and deletion, by key
+    _rejects: dict[tuple[str, int, int], tuple[Incoming, Rejected]] = field(default_factory=dict)
 
-    @classmethod
-    def from_batch(
-        cls, batch: list[Incoming], topic_events: Mapping[str, str | None], matcher: EventMatcher
-    ) -> "Arrivals":
-        arrivals = cls()
+    @property
+    def rejects(self) -> list[tuple[Incoming, Rejected]]:
+        return list(self._rejects.values())
+
+    def reject(self, message: Incoming, error: Rejected) -> None:
+        """A message gets one dead letter, however many of its posts are bad."""
+        self._rejects.setdefault(
+            (message.topic, message.partition, message.offset), (message, error)
+        )
+
+    def add(
+        self, batch: list[Incoming], topic_events: Mapping[str, str | None], matcher: EventMatcher
+    ) -> tuple[list[Post], list[Deletion]]:
+        """Returns the batch's posts, each with its event's slug, and its deletions."""
+        posts, deletions = [], []
         for message in batch:
-            items = decode(message.value)
             header = (message.headers.get("event") or b"").decode(errors="replace")
-            for post in (item for item in items if isinstance(item, Post)):
-                names = (header, post.event, topic_events[message.topic])
-                name = next((n for n in names if n and n.strip()), None) or matcher.event_of(post)
-                arrivals.posts.append(replace(post, event=event_slug(name or "")))
-            arrivals.deletions += [item for item in items if isinstance(item, Deletion)]
-            arrivals.notices += [item for item in items if isinstance(item, Notice)]
-            if errors := [item for item in items if isinstance(item, Rejected)]:
-                arrivals.rejects.append((message, errors[0]))
-        return arrivals
+            for item in decode(message.value):
+                if isinstance(item, Post):
+                    names = (header, item.event, topic_events[message.topic])
+                    name = next((n for n in names if n and n.strip()), None)
+                    posts.append(
+                        replace(item, event=event_slug(name or matcher.event_of(item) or ""))
+                    )
+                    self.origins[item.key] = message
+                elif isinstance(item, Deletion):
+                    deletions.append(item)
+                    self.origins[item.key] = message
+                elif isinstance(item, Notice):
+                    self.notices.append(item)
+                else:
+                    self.reject(message, item)
+        self.deletions += deletions
+        return posts, deletions

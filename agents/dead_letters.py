@@ -2,7 +2,7 @@
 
 import re
 
-from ..broker.publisher import Outgoing
+from ..broker.publisher import Outgoing, Publisher
 from ..feeds.errors import Rejected
 from ..feeds.parsing import MAX_PAYLOAD_BYTES
 from .incoming import Incoming
@@ -10,6 +10,15 @@ from .incoming import Incoming
 _MAX_FIELD_BYTES = 4096
 # In bytes, since a message that could not be read may hold one all the same.
 _PRIVATE = re.compile(rb'visibility\\*"\s*:\s*\\*"(?!public|unlisted)')
+
+
+def publish_letters(publisher: Publisher, letters: list[Outgoing]) -> None:
+    """One that the topic finds too large goes without its value, which its origin still holds."""
+    refused = [failure.message for failure in publisher.confirm(publisher.send(letters))]
+    publisher.publish(
+        Outgoing(topic, key, None, (*headers, ("withheld", b"Kafka refused its value")))
+        for topic, key, _, headers in refused
+    )
 
 
 def dead_letter(topic: str, message: Incoming, error: Rejected) -> Outgoing:

@@ -4,12 +4,15 @@ import logging
 import time
 from collections.abc import Iterable, Set
 
-from ..broker.admin import Admin
-from ..schemas.ontology import LEVELS
-from ..schemas.topics import UNASSIGNED, Topics
+from cachetools import TTLCache
+
+from ..broker.admin import Admin, MayNotCreate
+from ..broker.layout import event_topics
+from ..schemas.settings import Settings
+from ..schemas.topics import UNASSIGNED
 
 log = logging.getLogger(__name__)
-_SECONDS_BETWEEN_WARNINGS = 60
+_SECONDS_BETWEEN_WARNINGS, _SECONDS_BETWEEN_TRIES = 60, 5
 
 
 class EventTopics:
@@ -17,31 +20,35 @@ class EventTopics:
 
     It guards against junk names in posts, so events that a person defined or closed don't count."""
 
-    def __init__(self, admin: Admin, topics: Topics, limit: int) -> None:
+    def __init__(self, admin: Admin, settings: Settings) -> None:
         self._admin = admin
-        self._topics = topics
-        self._limit = limit
-        self._ready: set[str] = set()
+        self._settings = settings
+        self._ready = {UNASSIGNED}
+        self._refused: TTLCache[str, None] = TTLCache(10_000, _SECONDS_BETWEEN_TRIES)
         self._warned_at = -float("inf")
 
     def admit(self, events: Iterable[str], defined: Set[str]) -> set[str]:
-        """Those of `events` that have topics now. `unassigned` is ready for the others."""
+        """Those of `events` that have topics now. The others' posts go to `unassigned`."""
         wanted = dict.fromkeys(events)
-        if new := [event for event in wanted if event not in self._ready]:
+        if new := [e for e in wanted if e not in self._ready and e not in self._refused]:
             self._create(new, defined)
         return self._ready & wanted.keys()
 
     def _create(self, events: list[str], defined: Set[str]) -> None:
-        existing = {self._topics.event_of(name) for name in self._admin.partition_counts()}
-        room = max(0, self._limit - len(existing - defined - {None, UNASSIGNED}))
-        refused = [event for event in events if event not in {*existing, *defined, UNASSIGNED}][
-            room:
-        ]
-        admitted = {UNASSIGNED if event in refused else event for event in events}
-        self._admin.ensure(self._topics.priority(e, level) for e in admitted for level in LEVELS)
-        self._ready |= admitted
-        if refused and time.monotonic() - self._warned_at > _SECONDS_BETWEEN_WARNINGS:
+        limit, topics = self._settings.max_events, self._settings.topics
+        existing = {topics.event_of(name) for name in self._admin.partition_counts()}
+        room = max(0, limit - len(existing - defined - {None, UNASSIGNED}))
+        for event in [e for e in events if e not in existing and e not in defined][room:]:
+            self._refuse(event, f"TRIAGE_MAX_EVENTS is {limit}")
+        for event in [event for event in events if event not in self._refused]:
+            try:
+                self._admin.ensure(event_topics(self._settings, event))
+                self._ready.add(event)
+            except MayNotCreate as error:
+                self._refuse(event, str(error))
+
+    def _refuse(self, event: str, reason: str) -> None:
+        self._refused[event] = None
+        if time.monotonic() - self._warned_at > _SECONDS_BETWEEN_WARNINGS:
             self._warned_at = time.monotonic()
-            log.warning(
-                "%s goes to %s: TRIAGE_MAX_EVENTS is %d", refused[0], UNASSIGNED, self._limit
-            )
+            log.warning("%s goes to %s: %s", event, UNASSIGNED, reason)

@@ -1,58 +1,85 @@
-"""Serving metrics: one role's own, or those of a supervisor's children on one port."""
+"""The worker's HTTP port: /metrics, /healthz and /readyz."""
 
 import logging
+import socket
+import threading
 from collections.abc import Callable, Iterable
-from contextlib import closing, suppress
-from http.client import HTTPConnection, HTTPException
+from dataclasses import dataclass
+from typing import Any
+from wsgiref.simple_server import WSGIRequestHandler, make_server
 
-from prometheus_client import REGISTRY, CollectorRegistry, Metric, start_http_server
-from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client import REGISTRY, CollectorRegistry, Metric, make_wsgi_app
+from prometheus_client.exposition import ThreadingWSGIServer
 from prometheus_client.registry import Collector
 
 from ..schemas.errors import TriageError
 from ..schemas.settings import Settings
+from . import metrics
+from .health import Health
 
 log = logging.getLogger(__name__)
 
 
-class _Collector(Collector):
-    def __init__(self, families: Callable[[], Iterable[Metric]]) -> None:
-        self._families = families
+@dataclass(frozen=True, eq=False)
+class Pages(Collector):
+    families: Callable[[], Iterable[Metric]]
+    why_unhealthy: Callable[[], str | None]
+    why_unready: Callable[[], str | None]
+
+    @classmethod
+    def of_role(cls, role: str, health: Health) -> "Pages":
+        def families() -> Iterable[Metric]:
+            for family in REGISTRY.collect():
+                family.samples = [
+                    s._replace(labels=s.labels | {"role": role}) for s in family.samples
+                ]
+                yield family
+
+        metrics.HEALTHY.set_function(lambda: not health.why_unhealthy())
+        metrics.READY.set_function(lambda: not health.why_unready())
+        return cls(families, health.why_unhealthy, health.why_unready)
 
     def collect(self) -> Iterable[Metric]:
-        return self._families()
+        return self.families()
 
 
-def serve_metrics(settings: Settings, families: Callable[[], Iterable[Metric]]) -> None:
+class _Handler(WSGIRequestHandler):
+    timeout = 10
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """A scrape is not news."""
+
+
+def serve(settings: Settings, pages: Pages) -> None:
     registry = CollectorRegistry()
-    registry.register(_Collector(families))
+    registry.register(pages)
+    exposition = make_wsgi_app(registry)
+    checks = {"/healthz": pages.why_unhealthy, "/readyz": pages.why_unready}
+
+    def application(environ: dict[str, Any], respond: Callable[..., Any]) -> Iterable[bytes]:
+        if (path := environ["PATH_INFO"]) == "/metrics":
+            return exposition(environ, respond)
+        status, text = "404 Not Found", "try /metrics, /healthz or /readyz"
+        if path in checks:
+            problem = checks[path]()
+            status, text = ("503 Service Unavailable", problem) if problem else ("200 OK", "ok")
+        respond(status, [("Content-Type", "text/plain; charset=utf-8")])
+        return [f"{text}\n".encode()]
+
+    class Server(ThreadingWSGIServer):
+        address_family = socket.AF_INET6 if ":" in settings.metrics_host else socket.AF_INET
+
+        def handle_error(self, request: Any, client_address: Any) -> None:
+            """A client that hung up or stayed silent."""
+
+    host, port = settings.metrics_host, settings.metrics_port
     try:
-        server, _ = start_http_server(settings.metrics_port, settings.metrics_host, registry)
+        server = make_server(host, port, application, Server, _Handler)
     except OSError as error:
         raise TriageError(
-            f"can't serve metrics on port {settings.metrics_port} ({error.strerror}); "
+            f"can't serve metrics on port {port} ({error.strerror}); "
             "set TRIAGE_METRICS_PORT to another, or to 0 for any free one"
         ) from error
+    threading.Thread(target=server.serve_forever, daemon=True).start()
     if not settings.supervised:
-        log.info("Metrics: http://%s:%d/metrics", settings.metrics_host, server.server_port)
-
-
-def own_metrics(role: str) -> Iterable[Metric]:
-    for family in REGISTRY.collect():
-        family.samples = [s._replace(labels=s.labels | {"role": role}) for s in family.samples]
-        yield family
-
-
-def merged_metrics(ports: Iterable[int]) -> Iterable[Metric]:
-    merged: dict[str, Metric] = {}
-    for port in ports:
-        # A child that is starting has nothing to say yet.
-        with (
-            suppress(OSError, HTTPException),
-            closing(HTTPConnection("127.0.0.1", port, 3)) as child,
-        ):
-            child.request("GET", "/metrics")
-            for family in text_string_to_metric_families(child.getresponse().read().decode()):
-                if merged.setdefault(family.name, family) is not family:
-                    merged[family.name].samples += family.samples
-    return merged.values()
+        log.info("Metrics: http://%s:%d/metrics", host, server.server_port)

@@ -29,7 +29,7 @@ class Forwarder:
         self._settings = settings
         self._progress = progress
         self._keep_all = keep_all
-        self._publisher = Publisher.from_settings(settings)
+        self._publisher = Publisher(settings)
         self._rules = LiveRules(settings)
         self._deleted = DeletedKeys()
         self._counts: Counter[str] = Counter()

@@ -1,15 +1,12 @@
 """A consumed message, free of any Kafka client's types."""
 
-import logging
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-import msgspec
-
+from ..broker.records import decode_records
 from ..schemas.records import ScoredPost
 
-log = logging.getLogger(__name__)
-_SCORED_POST = msgspec.json.Decoder(ScoredPost)
+T = TypeVar("T")
 
 
 class Incoming(NamedTuple):
@@ -28,10 +25,9 @@ class Incoming(NamedTuple):
         return cls(m.topic(), m.partition(), m.offset(), time, m.key(), m.value(), headers)
 
 
+def decoded(messages: Iterable[Incoming], record: type[T]) -> Iterator[tuple[str, T | None]]:
+    return decode_records(((m.topic, m.offset, m.key, m.value) for m in messages), record)
+
+
 def scored_posts(messages: Iterable[Incoming]) -> Iterator[ScoredPost]:
-    """Only scoring workers write to `triage.scored`, so anything else there is a stray."""
-    for message in messages:
-        try:
-            yield _SCORED_POST.decode(message.value or b"")
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            log.warning("Skipped offset %d of %s: %s", message.offset, message.topic, error)
+    return (post for _, post in decoded(messages, ScoredPost) if post)

@@ -2,27 +2,33 @@
 
 Faust's own acknowledgements are off. It acknowledges the messages that it skips during a
 rebalance, and can then commit past a post that nobody handled. Here an offset is committed only
-after the handler has returned for it and for everything before it."""
+after the output of its message, and of everything before it, is confirmed.
+
+Three batches overlap: one is fetched, one handled and one confirmed."""
 
 import asyncio
 import logging
-import os
 import signal
 import threading
-from collections.abc import Callable, Collection, Coroutine
+import time
+from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NoReturn
 
-import faust
-from confluent_kafka import KafkaException
-from faust.types import TP, Message
+from aiokafka.errors import IllegalStateError
+from faust.types import TP
 
-from ..broker.lag import LagProbe
 from ..schemas.errors import TriageError
 from ..schemas.settings import Settings
 from . import metrics
+from .backlog import Backlog
+from .exits import exit_now, fail, fail_when_stuck, vital
+from .faust_app import faust_app
+from .health import Health
 from .identity import Slot
+from .inbox import Inbox
 from .incoming import Incoming
 
 log = logging.getLogger(__name__)
@@ -32,6 +38,8 @@ _TICK_SECONDS = 0.2
 _LAG_SECONDS = 2.0
 _SHUTDOWN_SECONDS = 15.0
 
+Confirm = Callable[[], None]
+
 
 @dataclass(frozen=True)
 class Agent:
@@ -40,8 +48,8 @@ class Agent:
     role: str
     slot: Slot
     topics: Collection[str]
-    # Returns only once the batch's output is confirmed.
-    handle: Callable[[list[Incoming]], None]
+    # Either confirms the batch's output itself, or returns a function that waits until it is.
+    handle: Callable[[list[Incoming]], Confirm | None]
     # Told the numbers of its partitions after a rebalance, before any further batch.
     take_over: Callable[[Collection[int]], None] = lambda _: None
     # Each is called a few times a second, beside the batches and the others.
@@ -50,25 +58,34 @@ class Agent:
     may_commit: Callable[[], bool] = lambda: True
 
 
-def run_agent(settings: Settings, agent: Agent) -> NoReturn:
+def run_agent(settings: Settings, agent: Agent, health: Health) -> NoReturn:
     """Runs until a stop signal (status 0) or a failure (status 1), then ends the process."""
 
     async def main() -> NoReturn:
-        await _BatchLoop(settings, agent).run()
+        threads = ThreadPoolExecutor(len(agent.ticks) + 3)  # and handling, confirming, the lag
+        asyncio.get_running_loop().set_default_executor(threads)
+        await _BatchLoop(settings, agent, health).run()
 
+    health.unready = "waiting for partitions"
+    health.note_well()
+    fail_when_stuck(health)
     asyncio.run(main())
-    _exit(0)
+    exit_now(0)
 
 
 class _BatchLoop:
-    def __init__(self, settings: Settings, agent: Agent) -> None:
+    def __init__(self, settings: Settings, agent: Agent, health: Health) -> None:
         self._agent = agent
-        self._app = _faust_app(settings, agent)
-        self._lag = LagProbe(settings, self._app.conf.id)
-        self._waiting: asyncio.Queue[Message | None] = asyncio.Queue(settings.batch_size)
+        self._health = health
+        self._app = faust_app(settings, agent.role, agent.slot)
+        self._consumer: Any = self._app.consumer
+        self._backlog = Backlog(settings, self._app.conf.id, agent.topics)
+        self._inbox = Inbox(settings.batch_size)
         self._handling = asyncio.Lock()
         self._committing = asyncio.Lock()
-        self._confirmed: dict[TP, int] = {}
+        self._confirming: asyncio.Task[None] | None = None
+        self._confirmed: dict[TP, int] = {}  # the next offset of each partition
+        self._committed: dict[TP, int] = {}
         self._assigned: set[TP] = set()
         self._reassigned = False
 
@@ -84,19 +101,21 @@ class _BatchLoop:
             self._run_faust,
             self._handle_batches,
             self._commit_often,
-            self._measure_lag,
+            self._watch_backlog,
             *(partial(_repeat, tick) for tick in self._agent.ticks),
         )
-        tasks = [asyncio.create_task(_vital(job)) for job in jobs]
+        tasks = [asyncio.create_task(vital(job)) for job in jobs]
         await stop.wait()
 
         # Whatever is cut short by the deadline was not committed, and will be delivered again.
-        threading.Timer(_SHUTDOWN_SECONDS, _exit, [1]).start()
+        threading.Timer(_SHUTDOWN_SECONDS, exit_now, [1]).start()
+        self._health.unready = "stopping"
         await self._handling.acquire()
+        await self._finish_confirming()
         await self._commit()
         for task in tasks:
             task.cancel()
-        _exit(0)
+        exit_now(0)
 
     async def _run_faust(self) -> None:
         await self._app.start()
@@ -106,29 +125,43 @@ class _BatchLoop:
     async def _receive(self, stream: Any) -> None:
         try:
             async for event in stream.noack().events():
-                await self._waiting.put(event.message)
+                await self._inbox.put(event.message.value)
         except Exception as error:
-            _fail(error)  # Faust would restart the agent, and go on past the message
+            fail(error)  # Faust would restart the agent, and go on past the messages
 
     async def _handle_batches(self) -> None:
-        """A batch is whatever arrived while the last was handled, so batches grow with load."""
         while True:
-            first = await self._waiting.get()
-            waiting = [first, *(self._waiting.get_nowait() for _ in range(self._waiting.qsize()))]
+            await self._inbox.wait()
             async with self._handling:
-                if self._reassigned:
+                while self._reassigned:
                     await self._take_over()
-                # After a rebalance every partition is read again from its committed offset.
-                generation = self._app.consumer_generation_id
-                if batch := [_incoming(m) for m in waiting if m and m.generation_id == generation]:
-                    await asyncio.to_thread(self._agent.handle, batch)
-                    self._confirmed.update({TP(m.topic, m.partition): m.offset + 1 for m in batch})
-                    metrics.BATCH_SIZE.observe(len(batch))
+                if batch := self._inbox.take(self._app.consumer_generation_id):
+                    started = time.monotonic()
+                    confirm = await asyncio.to_thread(self._agent.handle, batch)
+                    self._inbox.took(time.monotonic() - started, len(batch))
+                    await self._finish_confirming()
+                    confirming = partial(self._confirm, batch, confirm)
+                    self._confirming = asyncio.create_task(vital(confirming))
+
+    async def _confirm(self, batch: list[Incoming], confirm: Confirm | None) -> None:
+        if confirm:
+            await asyncio.to_thread(confirm)
+        offsets = {(m.topic, m.partition): m.offset + 1 for m in batch}
+        self._confirmed.update({TP(*partition): offset for partition, offset in offsets.items()})
+        self._health.note_well()
+        metrics.BATCH_SIZE.observe(len(batch))
+
+    async def _finish_confirming(self) -> None:
+        if self._confirming:
+            await asyncio.shield(self._confirming)
 
     async def _take_over(self) -> None:
+        await self._finish_confirming()
         # Reading starts again from the last commit, so nothing since then counts as done.
-        self._reassigned, self._confirmed = False, {}
+        self._reassigned, self._confirmed, self._committed = False, {}, {}
         await asyncio.to_thread(self._agent.take_over, [tp.partition for tp in self._assigned])
+        self._health.unready = None
+        self._health.note_well()
         log.info("The %s agent has %d partitions", self._agent.role, len(self._assigned))
 
     async def _commit_often(self) -> None:
@@ -139,84 +172,43 @@ class _BatchLoop:
 
     async def _commit(self) -> None:
         async with self._committing:
-            if not self._agent.may_commit():
-                return
-            offsets, self._confirmed = self._confirmed, {}
-            consumer: Any = self._app.consumer
-            if offsets and not await consumer._commit(offsets):
-                self._confirmed = offsets | self._confirmed
+            committed = self._committed
+            offsets = dict(self._confirmed.items() - committed.items())
+            is_due = offsets and not self._reassigned and self._agent.may_commit()
+            if is_due and await self._consumer._commit(offsets):
+                committed.update(offsets)
 
     async def _hand_over(self, *_: Any, **__: Any) -> None:
         """Finish the batch in hand before a rebalance, so that the next owner repeats little."""
         async with self._handling:
+            self._health.unready = "waiting for partitions"
+            await self._finish_confirming()
             await self._commit()
 
     async def _on_assigned(self, _: Any, assigned: set[TP], **__: Any) -> None:
         self._assigned, self._reassigned = set(assigned), True
-        if self._waiting.empty():
-            self._waiting.put_nowait(None)  # wakes the batch loop
+        self._consumer.fetched.clear()
+        self._inbox.wake()
 
-    async def _measure_lag(self) -> None:
+    async def _watch_backlog(self) -> None:
         while True:
             await asyncio.sleep(_LAG_SECONDS)
-            assigned = list(self._assigned)
-            try:
-                lag = await asyncio.to_thread(self._lag.by_topic, assigned)
-            except KafkaException as error:
-                log.warning("Can't measure the lag: %s", error.args[0].str())
-                continue
-            for topic in self._agent.topics:
-                metrics.LAG.labels(topic).set(lag[topic])
+            is_empty = await self._backlog.is_empty(list(self._assigned), self._is_done_to)
+            if is_empty and not self._health.unready:
+                self._health.note_well()
 
-
-def _incoming(m: Message) -> Incoming:
-    return Incoming(
-        m.topic, m.partition, m.offset, m.timestamp, m.key, m.value, dict(m.headers or ())
-    )
-
-
-def _faust_app(settings: Settings, agent: Agent) -> faust.App:
-    return faust.App(
-        f"{settings.prefix}.{agent.role}",
-        broker=[f"kafka://{address}" for address in settings.brokers.split(",")],
-        datadir=agent.slot.folder / "faust",
-        # With JSON, one undecodable message would silently stop the agent.
-        key_serializer="raw",
-        value_serializer="raw",
-        web_enabled=False,
-        topic_allow_declare=False,
-        topic_disable_leader=True,
-        table_standby_replicas=0,
-        consumer_auto_offset_reset="earliest",
-        consumer_group_instance_id=agent.slot.instance_id,
-        broker_session_timeout=10,
-        broker_heartbeat_interval=1,
-        broker_max_poll_records=settings.batch_size,
-        stream_buffer_maxsize=4 * settings.batch_size,
-        stream_recovery_delay=0,
-    )
+    async def _is_done_to(self, partition: TP, end: int) -> bool:
+        if self._health.unready or self._consumer.fetched.get(partition) != self._confirmed.get(
+            partition
+        ):
+            return False
+        try:
+            return await asyncio.wait_for(self._consumer.position(partition), _LAG_SECONDS) >= end
+        except (TimeoutError, IllegalStateError):  # no longer ours
+            return False
 
 
 async def _repeat(tick: Callable[[], object]) -> None:
     while True:
         await asyncio.to_thread(tick)
         await asyncio.sleep(_TICK_SECONDS)
-
-
-async def _vital(job: Callable[[], Coroutine[Any, Any, None]]) -> None:
-    try:
-        await job()
-    except Exception as error:
-        _fail(error)
-
-
-def _fail(error: Exception) -> NoReturn:
-    traceback = None if isinstance(error, TriageError) else error
-    log.critical("Stopping; a restart resumes where this left off: %s", error, exc_info=traceback)
-    _exit(1)
-
-
-def _exit(status: int) -> NoReturn:
-    """Without Faust's shutdown, which can hang in a rebalance and has nothing of ours to save."""
-    logging.shutdown()
-    os._exit(status)

@@ -13,3 +13,5 @@ BATCH_SIZE = Histogram(
     buckets=(1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024),
 )
 LAG = Gauge("triage_lag_messages", "Uncommitted messages on this worker's partitions", ["topic"])
+HEALTHY = Gauge("triage_healthy", "1 while /healthz passes")
+READY = Gauge("triage_ready", "1 while /readyz passes")

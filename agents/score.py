@@ -2,8 +2,8 @@
 
 import logging
 import time
-from collections import Counter
 from datetime import UTC, datetime
+from functools import partial
 from typing import NoReturn
 
 import msgspec
@@ -13,54 +13,51 @@ from ..adaptation.store import ModelStore
 from ..broker.admin import Admin
 from ..broker.control import record_message
 from ..broker.deletions import Deletions
-from ..broker.publisher import Outgoing, Publisher
+from ..broker.publisher import Delivery, Outgoing, Publisher
 from ..broker.tables import promotions_table
-from ..feeds.errors import Reason
+from ..feeds.errors import Reason, Rejected
 from ..feeds.intake import Intake
-from ..feeds.items import Kind
-from ..models.scorer import Scorer
-from ..models.verdicts import to_verdicts
-from ..schemas.ontology import IRRELEVANT, LEVELS
-from ..schemas.records import Post, ScoredPost
+from ..models.cache import CachedScorer
+from ..models.device import Device
+from ..models.scorer import EventModel, Scorer
+from ..models.verdicts import Verdict
+from ..schemas.records import Identified, Post, ScoredPost
 from ..schemas.settings import Settings
 from ..schemas.topics import UNASSIGNED
 from . import metrics, score_metrics
 from .arrivals import Arrivals
-from .dead_letters import dead_letter
+from .dead_letters import dead_letter, publish_letters
 from .event_topics import EventTopics
+from .health import Health
 from .hot_swap import LiveModels
-from .identity import claim_slot
+from .identity import Slot, claim_slot
 from .incoming import Incoming
 from .live_rules import LiveRules
-from .loop import Agent, run_agent
+from .loop import Agent, Confirm, run_agent
+from .suspects import Suspects
 
 log = logging.getLogger(__name__)
 
 
-def run(settings: Settings) -> NoReturn:
-    admin, topics = Admin(settings), settings.topics
-    admin.ensure([*settings.raw_topics, topics.scored, topics.dead_letter])
-    scorer = Scorer.from_folder(settings.model, settings.threads)
+def run(settings: Settings, health: Health) -> NoReturn:
+    scorer = Scorer.from_folder(settings.model, Device.from_settings(settings))
     log.info("Scoring %s with %s", ", ".join(settings.raw_topics), scorer.default.id)
-    score_metrics.MODEL.labels("*", scorer.default.id).set(1)
-    for reason in Reason:
-        metrics.DEAD_LETTERS.labels(reason)
-    for kind in Kind:
-        score_metrics.NOTICES.labels(kind)
-    agent = ScoreAgent(settings, scorer, admin)
+    score_metrics.start(scorer.default.id)
     with claim_slot(settings.data_dir, "score") as slot:
-        run_agent(
-            settings, Agent("score", slot, settings.raw_topics, agent.handle, ticks=agent.ticks)
-        )
+        own = ScoreAgent(settings, scorer, slot)
+        agent = Agent("score", slot, settings.raw_topics, own.handle, ticks=own.ticks)
+        run_agent(settings, agent, health)
 
 
 class ScoreAgent:
-    def __init__(self, settings: Settings, scorer: Scorer, admin: Admin) -> None:
+    def __init__(self, settings: Settings, scorer: Scorer, slot: Slot) -> None:
         self._topic_events = settings.raw_topics
         self._topics = settings.topics
         self._scorer = scorer
-        self._publisher = Publisher.from_settings(settings)
-        self._events = EventTopics(admin, settings.topics, settings.max_events)
+        self._cached = CachedScorer(scorer, settings.cache_size)
+        self._suspects = Suspects(slot.folder)
+        self._publisher = Publisher(settings)
+        self._events = EventTopics(Admin(settings), settings)
         self._rules = LiveRules(settings)
         self._deletions = Deletions(settings)
         self._deletions.refresh(to_end=True)
@@ -71,49 +68,60 @@ class ScoreAgent:
         self._models.load_at_start()
         self.ticks = (self._rules.refresh, self._deletions.refresh, self._models.refresh)
 
-    def handle(self, batch: list[Incoming]) -> None:
-        with score_metrics.STAGE_SECONDS.labels("decode").time():
-            arrivals = Arrivals.from_batch(batch, self._topic_events, self._rules.matcher)
-            posts, dropped = self._intake.admit(arrivals.posts, arrivals.deletions)
-            arrivals.notices += dropped
-        with score_metrics.STAGE_SECONDS.labels("route").time():
-            posts = self._within_event_limit(posts)
-        with score_metrics.STAGE_SECONDS.labels("infer").time():
-            records = self._score(posts)
-        with score_metrics.STAGE_SECONDS.labels("publish").time():
-            self._publisher.publish(
-                [
-                    *(message for record in records for message in self._outputs(record)),
-                    *(record_message(self._topics.deletions, d.key, d) for d in arrivals.deletions),
-                    *(
-                        dead_letter(self._topics.dead_letter, *reject)
-                        for reject in arrivals.rejects
-                    ),
-                ]
-            )
-        _count(batch, records, arrivals)
+    def handle(self, batch: list[Incoming]) -> Confirm:
+        arrivals = Arrivals()
+        records = [r for part in self._suspects.split(batch) for r in self._score(part, arrivals)]
+        started = time.monotonic()
+        delivery = self._publisher.send(
+            [
+                *(message for record in records for message in self._outputs(record)),
+                *(record_message(self._topics.deletions, d.key, d) for d in arrivals.deletions),
+            ]
+        )
+        return partial(self._confirm, delivery, batch, records, arrivals, started)
 
-    def _within_event_limit(self, posts: list[Post]) -> list[Post]:
+    def _score(self, batch: list[Incoming], arrivals: Arrivals) -> list[ScoredPost]:
+        """What is not a scored post is added to `arrivals`."""
+        if self._suspects.is_condemned(batch):
+            arrivals.reject(batch[0], Rejected(Reason.UNSCORABLE, "it keeps killing the worker"))
+            return []
+        with self._suspects.in_hand(batch), score_metrics.DECODE_SECONDS.time():
+            posts, deletions = arrivals.add(batch, self._topic_events, self._rules.matcher)
+            posts, dropped = self._intake.admit(posts, deletions)
+            arrivals.notices += dropped
+        with score_metrics.ROUTE_SECONDS.time():
+            posts = self._with_topics(posts)
+        with self._suspects.in_hand(batch), score_metrics.INFER_SECONDS.time():
+            by_event, scored_before = self._models.by_event, self._cached.scored
+            models = [by_event.get(post.event or "", self._scorer.default) for post in posts]
+            scored = self._verdicts(posts, models, arrivals)
+            score_metrics.count_verdicts(
+                [v for _, v in scored], self._cached.scored - scored_before
+            )
+        now = datetime.now(UTC)
+        return [verdict.record(post, now) for post, verdict in scored]
+
+    def _with_topics(self, posts: list[Post]) -> list[Post]:
         admitted = self._events.admit((p.event or UNASSIGNED for p in posts), self._rules.defined)
         score_metrics.OVER_EVENT_LIMIT.inc(sum(post.event not in admitted for post in posts))
         return [p if p.event in admitted else replace(p, event=UNASSIGNED) for p in posts]
 
-    def _score(self, posts: list[Post]) -> list[ScoredPost]:
-        if not posts:
-            return []
-        by_event = self._models.by_event
-        models = [by_event.get(post.event or "", self._scorer.default) for post in posts]
-        decisions = self._scorer.decide([post.text for post in posts], models)
-        score_metrics.IRRELEVANT_RULE.labels("zeroed").inc(
-            int(decisions.types[:, IRRELEVANT].sum())
-        )
-        score_metrics.IRRELEVANT_RULE.labels("dropped").inc(int(decisions.irrelevant_dropped.sum()))
-        return [
-            v.record(p, datetime.now(UTC))
-            for p, v in zip(
-                posts, to_verdicts(decisions, [model.id for model in models]), strict=True
-            )
-        ]
+    def _verdicts(
+        self, posts: list[Post], models: list[EventModel], arrivals: Arrivals
+    ) -> list[tuple[Post, Verdict]]:
+        """If inference fails, halves are tried until the post to blame is alone."""
+        try:
+            verdicts = self._cached.verdicts([post.text for post in posts], models)
+            return list(zip(posts, verdicts, strict=True))
+        except Exception as error:  # whatever the tokenizer or ONNX Runtime may raise
+            if len(posts) == 1:
+                # A model that fails on anything must end the worker, not drain the topic.
+                self._scorer.decide(["a trial"], models)
+                rejected = Rejected(Reason.UNSCORABLE, f"{type(error).__name__}: {error}")
+                arrivals.reject(arrivals.origins[posts[0].key], rejected)
+                return []
+        halves = (slice(len(posts) // 2), slice(len(posts) // 2, None))
+        return [pair for h in halves for pair in self._verdicts(posts[h], models[h], arrivals)]
 
     def _outputs(self, record: ScoredPost) -> tuple[Outgoing, Outgoing]:
         value = msgspec.json.encode(record)
@@ -122,17 +130,25 @@ class ScoreAgent:
             Outgoing(self._topics.scored, record.event.encode(), value),
         )
 
+    def _confirm(
+        self,
+        delivery: Delivery,
+        batch: list[Incoming],
+        records: list[ScoredPost],
+        arrivals: Arrivals,
+        started: float,
+    ) -> None:
+        refused = {
+            msgspec.json.decode(failure.message.value or b"", type=Identified).key: failure
+            for failure in self._publisher.confirm(delivery)
+        }
+        for key, failure in refused.items():
+            arrivals.reject(arrivals.origins[key], Rejected(Reason.REFUSED, str(failure)))
+        topic = self._topics.dead_letter
+        publish_letters(self._publisher, [dead_letter(topic, *r) for r in arrivals.rejects])
 
-def _count(batch: list[Incoming], records: list[ScoredPost], arrivals: Arrivals) -> None:
-    counts = Counter((record.event, record.level) for record in records)
-    for event in {event for event, _ in counts}:
-        for level in LEVELS:  # zeros too, so that `increase()` sees an event's first Critical post
-            score_metrics.POSTS.labels(event, level).inc(counts[event, level])
-    score_metrics.DELETIONS.inc(len(arrivals.deletions))
-    for notice in arrivals.notices:
-        score_metrics.NOTICES.labels(notice.kind).inc()
-    for _, error in arrivals.rejects:
-        metrics.DEAD_LETTERS.labels(error.reason).inc()
-    now = time.time()
-    for message in batch:
-        score_metrics.LATENCY.observe(max(0, now - message.timestamp))
+        score_metrics.PUBLISH_SECONDS.observe(time.monotonic() - started)
+        confirmed = [r for r in records if r.key not in refused] if refused else records
+        score_metrics.count_confirmed(batch, confirmed, arrivals)
+        for _, error in arrivals.rejects:
+            metrics.DEAD_LETTERS.labels(error.reason).inc()

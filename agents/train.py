@@ -23,7 +23,8 @@ from ..schemas.settings import Settings
 from . import metrics, train_metrics
 from .advisor import Advisor
 from .coach import Coach
-from .dead_letters import dead_letter
+from .dead_letters import dead_letter, publish_letters
+from .health import Health
 from .identity import Slot, claim_slot
 from .incoming import Incoming, scored_posts
 from .label_book import LabelBook
@@ -36,14 +37,15 @@ _REPLAY_MESSAGES = 200_000  # a partition; older ones would hardly make the samp
 _HOUSEKEEPING_SECONDS = 2.0
 
 
-def run(settings: Settings) -> NoReturn:
+def run(settings: Settings, health: Health) -> NoReturn:
     topics = settings.topics
-    Admin(settings).ensure([topics.scored, topics.dead_letter])
+    train_metrics.start()
     with claim_slot(settings.data_dir, "train") as slot:
         agent = TrainAgent(settings, slot)
         run_agent(
             settings,
             Agent("train", slot, [topics.scored], agent.store, agent.take_over, [agent.tick]),
+            health,
         )
 
 
@@ -54,7 +56,7 @@ class TrainAgent:
 
     def __init__(self, settings: Settings, slot: Slot) -> None:
         self._settings = settings
-        self._publisher = Publisher.from_settings(settings)
+        self._publisher = Publisher(settings)
         self._admin = Admin(settings)
         # Offsets mean nothing in a topic that was made again, or on another cluster.
         self._topic_id = self._admin.topic_id(settings.topics.scored)
@@ -104,7 +106,8 @@ class TrainAgent:
         posts = [post for post in scored_posts(batch) if post.key not in self._deletions]
         self._sample.add(posts, {f"{self._topic_id}:{m.partition}": m.offset + 1 for m in batch})
         # `tick` may have met a deletion between the check and the write.
-        self._sample.delete(post.key for post in posts if post.key in self._deletions)
+        if deleted := [post.key for post in posts if post.key in self._deletions]:
+            self._sample.delete(deleted)
 
     def take_over(self, partitions: Collection[int]) -> None:
         """Reads what the sample lacks of each partition, after a lost disk or another owner."""
@@ -151,7 +154,7 @@ class TrainAgent:
                     metrics.DEAD_LETTERS.labels(error.reason).inc()
                     log.warning("The label at offset %d is a dead letter", message.offset)
         if letters:
-            self._publisher.publish(letters)
+            publish_letters(self._publisher, letters)
             self._sample.add([], {position: last + 1})
         self._forget([key for key in keys if key in self._deletions])
 

@@ -2,6 +2,9 @@
 
 from prometheus_client import Counter, Gauge
 
+from ..feeds.errors import Reason
+from .metrics import DEAD_LETTERS
+
 SAMPLE = Gauge("triage_sample_posts", "Unlabelled posts kept for an event", ["event"])
 LABELS = Gauge("triage_labels", "Labelled posts of an event", ["event"])
 RUNS = Counter("triage_training_runs_total", "Updates begun", ["kind"])
@@ -17,3 +20,14 @@ PROMOTED_AT = Gauge(
     "When an event's model was promoted; `time()` less this is its age",
     ["event"],
 )
+
+
+def start() -> None:
+    """Series begin at zero, so that `increase()` sees their first count."""
+    for kind in ("quick", "crisismatch"):
+        RUNS.labels(kind)
+        RUN_SECONDS.labels(kind)
+        for outcome in ("promoted", "refused", "failed"):
+            DECISIONS.labels(kind, outcome)
+    for reason in Reason:
+        DEAD_LETTERS.labels(reason)

@@ -4,16 +4,15 @@ import logging
 import time
 from typing import NoReturn
 
-import msgspec
 from prometheus_client import Counter, Gauge
 
 from ..alerts.outbox import Outbox, Undelivered
 from ..alerts.webhook import Webhook
-from ..broker.admin import Admin
 from ..schemas.settings import Settings
 from ..schemas.stories import Story
+from .health import Health
 from .identity import claim_slot
-from .incoming import Incoming
+from .incoming import Incoming, decoded
 from .loop import Agent, run_agent
 
 log = logging.getLogger(__name__)
@@ -24,13 +23,12 @@ REQUESTS = Counter(
 WAITING = Gauge("triage_webhook_waiting_stories", "Alerts that are not delivered yet")
 
 
-def run(settings: Settings) -> NoReturn:
+def run(settings: Settings, health: Health) -> NoReturn:
     webhook, topic, role = (
         Webhook(settings),
         settings.topics.alerts,
         f"webhook-{settings.webhook_name}",
     )
-    Admin(settings).ensure([topic])
     for outcome in ("alert", "summary", "failed"):
         REQUESTS.labels(outcome)
     with claim_slot(settings.data_dir, role) as slot:
@@ -41,13 +39,7 @@ def run(settings: Settings) -> NoReturn:
         outbox = Outbox(path, settings.webhook_per_minute, remember)
 
         def take(batch: list[Incoming]) -> None:
-            for message in batch:
-                try:
-                    story = msgspec.json.decode(message.value or b"null", type=Story | None)
-                except (msgspec.DecodeError, UnicodeDecodeError) as error:
-                    log.warning("Skipped offset %d of %s: %s", message.offset, topic, error)
-                    continue
-                id = (message.key or b"").decode(errors="replace")
+            for id, story in decoded(batch, Story):
                 outbox.offer(id, story if story and webhook.wants(story) else None)
 
         def deliver() -> None:
@@ -63,4 +55,4 @@ def run(settings: Settings) -> NoReturn:
         agent = Agent(
             role, slot, [topic], take, lambda _: outbox.clear(), [deliver], lambda: not outbox
         )
-        run_agent(settings, agent)
+        run_agent(settings, agent, health)

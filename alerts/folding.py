@@ -66,7 +66,7 @@ class _Batch:
 
     def remove(self, key: str) -> None:
         if is_account(key):
-            for story in self._stories(self._index.with_member(key, as_account=True)):
+            for story in self._stories(self._index.with_member(key)):
                 for covered in [k for k in shown_keys(story) if account_of(k) == key]:
                     self.remove(covered)
         else:

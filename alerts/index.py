@@ -6,11 +6,14 @@ from datetime import datetime
 
 import msgspec
 
+from ..schemas.deleted import covered_range
 from ..schemas.stories import Story
 from .wording import Wording
 
 _SCHEMA = """
     PRAGMA secure_delete = ON;
+    PRAGMA journal_mode = OFF;
+    PRAGMA cache_size = -16000;
     CREATE TABLE stories (
         story TEXT PRIMARY KEY, event TEXT, words TEXT, last_seen REAL, json BLOB
     );
@@ -31,14 +34,20 @@ class StoryIndex:
     def save(self, changes: Iterable[tuple[str, Story | None]]) -> None:
         with self._db as db:
             for id, story in changes:
-                db.execute("DELETE FROM stories WHERE story = ?", [id])
-                db.execute("DELETE FROM members WHERE story = ?", [id])
                 if story:
                     words, json = Wording.of(story.post).words, msgspec.json.encode(story)
                     row = [id, story.event, words, story.last_seen.timestamp(), json]
-                    db.execute("INSERT INTO stories VALUES (?, ?, ?, ?, ?)", row)
-                    members = {*story.members, *shown_keys(story)}
-                    db.executemany("INSERT INTO members VALUES (?, ?)", [(m, id) for m in members])
+                    db.execute("INSERT OR REPLACE INTO stories VALUES (?, ?, ?, ?, ?)", row)
+                else:
+                    db.execute("DELETE FROM stories WHERE story = ?", [id])
+                self._set_members(id, {*story.members, *shown_keys(story)} if story else set())
+
+    def _set_members(self, id: str, members: set[str]) -> None:
+        """Only the difference: a much retweeted story has thousands, and changes in every batch."""
+        old = {m for (m,) in self._db.execute("SELECT member FROM members WHERE story = ?", [id])}
+        gone, new = ([(m, id) for m in changed] for changed in (old - members, members - old))
+        self._db.executemany("DELETE FROM members WHERE member = ? AND story = ?", gone)
+        self._db.executemany("INSERT INTO members VALUES (?, ?)", new)
 
     def get(self, id: str) -> Story:
         [json] = self._db.execute("SELECT json FROM stories WHERE story = ?", [id]).fetchone()
@@ -51,10 +60,10 @@ class StoryIndex:
         last = words + "\U0010ffff" * as_beginning
         return [id for (id,) in self._db.execute(query, [event, words, last, _CANDIDATES])]
 
-    def with_member(self, member: str, as_account: bool = False) -> list[str]:
+    def with_member(self, member: str) -> list[str]:
+        """An account's key finds the stories of all its posts."""
         query = "SELECT DISTINCT story FROM members WHERE member BETWEEN ? AND ?"
-        bounds = [f"{member}/", f"{member}0"] if as_account else [member, member]
-        return [id for (id,) in self._db.execute(query, bounds)]
+        return [id for (id,) in self._db.execute(query, covered_range(member))]
 
     def forget(self, before: datetime, keep_at_most: int) -> None:
         query = """SELECT story FROM stories WHERE last_seen < ? UNION SELECT * FROM

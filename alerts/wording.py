@@ -5,6 +5,7 @@ near-copies only if every word and number agrees, but for a short list that can'
 
 import unicodedata
 from dataclasses import dataclass
+from functools import lru_cache
 
 import regex
 
@@ -34,24 +35,26 @@ class Wording:
 
     @classmethod
     def of(cls, post: ScoredPost) -> "Wording":
-        text = unicodedata.normalize("NFC", unescape(post.text))
-        if retweet := _RETWEET.match(text):
-            text = text[retweet.end() :]
-        is_cut = bool(retweet) and len(post.text) >= _CUT_AT and text.endswith(("…", "..."))
-        if is_cut:
-            text = text[:-80] + _CUT_LINK.sub("", text[-80:])
-        origin = retweet[1] if retweet else post.author
-        return cls(
-            " ".join(_words(text, post)),
-            is_cut,
-            bool(retweet),
-            origin and origin.casefold(),
-        )
+        return _wording(post.text, post.author, is_plea(post))
 
 
-def _words(text: str, post: ScoredPost) -> list[str]:
+@lru_cache(2048)  # folding asks about each post several times
+def _wording(whole: str, author: str | None, is_plea: bool) -> Wording:
+    text = unicodedata.normalize("NFC", unescape(whole))
+    if retweet := _RETWEET.match(text):
+        text = text[retweet.end() :]
+    is_cut = bool(retweet) and len(whole) >= _CUT_AT and text.endswith(("…", "..."))
+    if is_cut:
+        text = text[:-80] + _CUT_LINK.sub("", text[-80:])
+    origin = retweet[1] if retweet else author
+    return Wording(
+        " ".join(_words(text, is_plea)), is_cut, bool(retweet), origin and origin.casefold()
+    )
+
+
+def _words(text: str, is_plea: bool) -> list[str]:
     # Each copy gets a short link of its own. But in a plea, the link may be a pin on a map.
-    links = [link for link in _LINK.findall(text) if is_plea(post) or not _SHORTENER.match(link)]
+    links = [link for link in _LINK.findall(text) if is_plea or not _SHORTENER.match(link)]
     bare = unicodedata.normalize("NFKC", _CREDIT.sub(" ", _LINK.sub(" ", text))).casefold()
     return [word for word in _WORD.findall(bare) if word not in _FILLER] + links
 

@@ -68,7 +68,7 @@ def main(gold: Path, rate: float = 220, seconds: float = 80) -> None:
                 raise RuntimeError(f"{len(posts) - len(received)} posts never came")
             if not labelled_at and time.time() > start + seconds / 10:
                 messages = [record_message(settings.topics.labels, row.key, row) for row in labels]
-                Publisher.from_settings(settings).publish(messages)
+                Publisher(settings).publish(messages)
                 labelled_at = time.time()
             for message in follower.poll(0.02):
                 record = msgspec.json.decode(message.value() or b"", type=ScoredPost)

@@ -1,99 +1,241 @@
-"""Posts a CPU-second on distinct posts: the baseline, the scorer alone, and Kafka to Kafka.
+"""Every figure of docs/speed.md, in one run on the same real posts.
 
-python benchmarks/speed.py POSTS.jsonl [--model DIR]
+python benchmarks/speed.py data/trecis/train.jsonl [--only PART]...
 """
 
-import os
 import random
-import subprocess
 import sys
-import tempfile
+import threading
 import time
+from collections.abc import Iterable
 from datetime import UTC, datetime
+from itertools import cycle, islice
 from pathlib import Path
 
-import psutil
+import msgspec
+import numpy as np
+import requests
+import rivals
 import typer
-from baseline import transformers_rate
 from msgspec.structs import replace
+from rig import EVENT, Rig, Run, kafka
 
-from crisis_triage.broker.embedded import HOST, embedded_kafka
-from crisis_triage.broker.follower import Follower
-from crisis_triage.broker.processes import free_port, running
+from crisis_triage.adaptation.learner import Proposal
+from crisis_triage.agents.promoter import Promoter
+from crisis_triage.broker.lag import LagProbe
+from crisis_triage.broker.publisher import Outgoing, Publisher
 from crisis_triage.cli.common import chunks
-from crisis_triage.cli.produce import send
 from crisis_triage.feeds.files import read_file
 from crisis_triage.feeds.payloads import read_payload
+from crisis_triage.feeds.replay import at_rate, when_due
+from crisis_triage.models.bundle import TOKENIZER, TOP
+from crisis_triage.models.cache import CachedScorer
+from crisis_triage.models.correction import Correction
 from crisis_triage.models.scorer import Scorer
+from crisis_triage.models.targets import OUTPUTS
 from crisis_triage.models.text import prepare
-from crisis_triage.schemas.records import Post
+from crisis_triage.models.update import Update
+from crisis_triage.schemas.records import Post, ScoredPost
 from crisis_triage.schemas.settings import Settings
 
-WARM_UP = 200
-BASELINE_POSTS = 192
+POSTS, WARM_UP = 4000, 200
+SCORE = ("worker", "--role", "score")
 
 
-def distinct_posts(path: Path) -> list[Post]:
-    items = read_file(path, read_payload)
-    posts = list({prepare(p.text): p for p in items if isinstance(p, Post)}.values())
-    random.Random(0).shuffle(posts)
-    return posts
-
-
-def scorer_rate(posts: list[Post], model: Path | None) -> float:
-    scorer = Scorer.from_folder(model)
-    posts = [replace(post, event="benchmark") for post in posts]
-    scorer.score(posts[:WARM_UP], datetime.now(UTC))
-    start = time.process_time()
-    for chunk in chunks(posts[WARM_UP:], Settings().batch_size):
-        scorer.score(chunk, datetime.now(UTC))
-    return (len(posts) - WARM_UP) / (time.process_time() - start)
-
-
-def kafka_rate(posts: list[Post], model: Path | None) -> tuple[float, float]:
-    """The worker's posts a CPU-second, all its threads counted, and its peak memory in MB."""
-    port = free_port()
-    with tempfile.TemporaryDirectory() as folder, embedded_kafka(Path(folder, "kafka"), port):
-        os.environ.update(
-            TRIAGE_BROKERS=f"{HOST}:{port}",
-            TRIAGE_DATA_DIR=folder,
-            TRIAGE_METRICS_PORT="0",
-            TRIAGE_MODEL=str(model or ""),
+def table(title: str, columns: str, rows: Iterable[Iterable[object]]) -> None:
+    print(f"\n| {title} | {columns} |\n|---|" + "--:|" * (columns.count("|") + 1))
+    for row in rows:
+        print(
+            "|",
+            " | ".join(f"{c:,.0f}" if isinstance(c, float) else str(c) for c in row),
+            "|",
+            flush=True,
         )
-        settings = Settings()
-        command = [sys.executable, "-m", "crisis_triage.cli", "worker", "--role", "score"]
-        with (
-            running(command, stderr=subprocess.DEVNULL) as child,
-            Follower(settings, settings.topics.priority_pattern(), True) as follower,
-        ):
-            worker, memory = psutil.Process(child.pid), 0
-
-            def cpu_seconds_after(batch: list[Post]) -> float:
-                nonlocal memory
-                waiting = {post.key.encode() for post in batch}
-                send(settings, batch)
-                while waiting:
-                    if child.poll() is not None:
-                        raise RuntimeError("the worker stopped")
-                    waiting -= {message.key() for message in follower.poll()}
-                    memory = max(memory, worker.memory_info().rss)
-                return sum(worker.cpu_times()[:2])
-
-            start = cpu_seconds_after(posts[:WARM_UP])
-            seconds = cpu_seconds_after(posts[WARM_UP:]) - start
-    return (len(posts) - WARM_UP) / seconds, memory / 1e6
 
 
-def main(file: Path, model: Path | None = None) -> None:
-    posts = distinct_posts(file)
-    baseline = transformers_rate([post.text for post in posts[:BASELINE_POSTS]])
-    alone = scorer_rate(posts, model)
-    through_kafka, memory = kafka_rate(posts, model)
-    rates = {"Baseline": baseline, "Scorer alone": alone, "Kafka to Kafka": through_kafka}
-    print("| Path | Posts a CPU-second | Times the baseline |\n|---|--:|--:|")
-    for name, rate in rates.items():
-        print(f"| {name} | {rate:,.1f} | {rate / baseline:.1f} |")
-    print(f"\n{len(posts):,} distinct posts. The scoring process peaked at {memory:.0f} MB.")
+def numbered(texts: Iterable[str], name: str) -> list[Post]:
+    return [Post(id=f"{name}{n}", text=text, event=EVENT) for n, text in enumerate(texts)]
+
+
+class Benchmark:
+    def __init__(self, file: Path, scratch: Path) -> None:
+        self._stream = [p.text for p in read_file(file, read_payload) if isinstance(p, Post)]
+        texts = list({prepare(text): text for text in self._stream}.values())
+        random.Random(0).shuffle(texts)
+        self._warm_up, self._distinct = (
+            numbered(texts[:WARM_UP], "w"),
+            numbered(texts[WARM_UP:], ""),
+        )
+        self._posts = self._distinct[:POSTS]
+        self._scratch = scratch
+        self._scorer = Scorer.from_folder()
+        self._usual = self._through_kafka(self._posts)
+
+    def paths(self) -> None:
+        """The rivals that use our model get text already prepared, which only helps them."""
+        texts = [post.text for post in self._posts]
+        prepared = [replace(post, text=prepare(post.text)) for post in self._posts]
+        tokenizer, model = rivals.own_layers(self._scorer.bundle)
+        rates = {
+            "Baseline: BERT-base, transformers": rivals.transformers_rate(
+                *rivals.baseline(), texts[:192]
+            ),
+            "Our layers, transformers": rivals.transformers_rate(
+                tokenizer, model, [post.text for post in prepared[:960]]
+            ),
+            **{
+                f"Our layers, stock ONNX in {name}, Quix Streams": self._quix(
+                    path, prepared[:2000]
+                ).rate
+                for name, path in rivals.stock_exports(model, self._scratch).items()
+            },
+            "Our scorer alone": self._alone(self._posts),
+            "Ours, Kafka to Kafka": self._usual.rate,
+        }
+        baseline, ours = next(iter(rates.values())), self._usual.rate
+        table(
+            "Distinct posts",
+            "Posts a CPU-second | Times the baseline | Our Kafka path over it",
+            ([name, f"{r:,.1f}", r / baseline, f"{ours / r:.2f}"] for name, r in rates.items()),
+        )
+
+    def repeats(self) -> None:
+        natural = numbered(self._stream[:POSTS], "")
+        known = cycle(post.text for post in self._warm_up)
+        retweets = numbered(
+            (f"RT @u{n}: {text}" for n, text in enumerate(islice(known, 40_000))), ""
+        )
+        share = 1 - len({prepare(post.text) for post in natural}) / len(natural)
+        streams = {f"In the file's order, {share:.0%} repeats": natural, "Only retweets": retweets}
+        table(
+            "Posts a CPU-second",
+            "Scorer alone | Kafka to Kafka",
+            ([name, self._alone(p), self._through_kafka(p).rate] for name, p in streams.items()),
+        )
+
+    def latency(self) -> None:
+        rows = []
+        for share in (0.1, 0.5, 0.8):
+            with Rig() as rig:
+                rig.start(*SCORE)
+                rig.drain(self._warm_up)
+                rate = share * self._usual.rate
+                waits = rig.latencies(self._distinct[: round(20 * rate)], rate)
+            rows.append([f"{share:.0%}", rate, *np.percentile(waits, [50, 95, 99, 100]) * 1000])
+        table("Load", "Posts a second | Median, ms | 95% | 99% | Slowest", rows)
+
+    def scale(self) -> None:
+        tenth = len(self._distinct) // 10
+        runs = {
+            "One worker": self._usual,
+            "Two workers": self._through_kafka(self._distinct[: 2 * POSTS], workers=2),
+            "1 adapted event": self._through_kafka(self._posts, adapted=1),
+            "50 adapted events": self._through_kafka(self._posts, adapted=50),
+            "A backlog": self._through_kafka(self._distinct[:tenth]),
+            "Ten times that backlog": self._through_kafka(self._distinct[: 10 * tenth]),
+        }
+        table(
+            "Distinct posts",
+            "Posts | Seconds | Posts a second | Posts a CPU-second | Peak MB a worker",
+            (
+                [name, f"{r.posts:,}", f"{r.seconds:.1f}", r.posts / r.seconds, r.rate, r.megabytes]
+                for name, r in runs.items()
+            ),
+        )
+        with Rig() as rig:
+            start = time.monotonic()
+            rig.start(*SCORE)
+            print(f"\nA scoring worker is ready {time.monotonic() - start:.1f} s after its start.")
+
+    def downstream(self) -> None:
+        """Ten workers' output on one event, for ten seconds. Retweets follow the file's end."""
+        rate, scorer = 10 * self._usual.rate, CachedScorer(self._scorer, len(self._stream))
+        texts = (f"RT @u: {t}" if n else t for n in range(100) for t in self._stream)
+        posts = numbered(islice(texts, round(10 * rate)), "")
+        records = [
+            r for chunk in chunks(posts, 512) for r in scorer.score(chunk, datetime.now(UTC))
+        ]
+        runs = {role: _follow(role, records, rate) for role in ("alert", "train", "console")}
+        table(
+            f"At {rate:,.0f} posts a second",
+            "Seconds for 10 seconds of posts | Posts a CPU-second | Peak MB",
+            ([role, f"{r.seconds:.1f}", r.rate, r.megabytes] for role, r in runs.items()),
+        )
+
+    def _alone(self, posts: list[Post]) -> float:
+        scorer = CachedScorer(self._scorer, Settings().cache_size)
+        scorer.score(self._warm_up, datetime.now(UTC))
+        start = time.thread_time()
+        for chunk in chunks(posts, Settings().batch_size):
+            scorer.score(chunk, datetime.now(UTC))
+        return len(posts) / (time.thread_time() - start)
+
+    def _through_kafka(self, posts: list[Post], workers: int = 1, adapted: int = 0) -> Run:
+        events = [f"event-{n}" for n in range(adapted)] or [EVENT]
+        warm_up, posts = (
+            [replace(post, event=event) for post, event in zip(own, cycle(events))]
+            for own in (self._warm_up, posts)
+        )
+        with Rig(events) as rig:
+            self._promote(rig.settings, events[:adapted])
+            addresses = [rig.start(*SCORE) for _ in range(workers)]
+            loaded = requests.get(f"{addresses[0]}/metrics", timeout=10).text
+            assert loaded.count("triage_model_info{") == 1 + adapted
+            rig.drain(warm_up)
+            return rig.drain(posts)
+
+    def _promote(self, settings: Settings, events: list[str]) -> None:
+        """The dearest case: each event has its own heads, and loads a top of its own."""
+        bundle, noise = self._scorer.bundle, np.random.default_rng(0)
+        promoter = Promoter(settings, bundle.checksum, Publisher(settings))
+        for event in events:
+            heads = Correction(
+                noise.normal(0, 0.01, (self._scorer.width, OUTPUTS)), np.zeros(OUTPUTS)
+            )
+            proposal = Proposal(Update(heads, bundle.path(TOP), frozenset(), {}), "a benchmark")
+            promoter.carry_out(proposal, promoter.models(event), "crisismatch", 0)
+
+    def _quix(self, model: Path, posts: list[Post]) -> Run:
+        with Rig() as rig:
+            settings, script = rig.settings, Path(__file__).with_name("quix_app.py")
+            topics = [settings.raw_topic, f"{settings.prefix}.{EVENT}.low"]
+            files = [str(model), str(self._scorer.bundle.path(TOKENIZER))]
+            uv = [sys.executable, "-m", "uv", "run", "--system-certs", "--script"]
+            rig.spawn([*uv, str(script), settings.brokers, *topics, *files])
+            rig.drain(self._warm_up)
+            return rig.drain(posts)
+
+
+def _follow(role: str, records: list[ScoredPost], rate: float) -> Run:
+    with Rig() as rig:
+        settings, topic = rig.settings, rig.settings.topics.scored
+        address = rig.start(*(["console"] if role == "console" else ["worker", "--role", role]))
+        probe = LagProbe(settings, f"{settings.prefix}.{role}")
+        now = datetime.now(UTC)
+        values = [msgspec.json.encode(replace(record, scored_at=now)) for record in records]
+        messages = (Outgoing(topic, EVENT.encode(), v) for v in when_due(at_rate(values, rate)))
+        sender = threading.Thread(target=Publisher(settings).publish, args=[messages])
+
+        def is_done() -> bool:
+            time.sleep(0.2)
+            if sender.is_alive():
+                return False
+            if role != "console":
+                return not probe.by_topic([(topic, n) for n in range(settings.partitions)]).total()
+            view = requests.get(f"{address}/api/view", {"event": EVENT}, timeout=60).json()
+            return np.sum(view["volume"]) >= len(records)
+
+        return rig.measure(len(records), is_done, sender.start)
+
+
+PARTS = ("paths", "repeats", "latency", "scale", "downstream")
+
+
+def main(file: Path, only: list[str] = typer.Option(PARTS)) -> None:  # noqa: B008
+    with kafka() as scratch:
+        benchmark = Benchmark(file, scratch)
+        for part in only:
+            getattr(benchmark, part)()
 
 
 if __name__ == "__main__":

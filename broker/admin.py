@@ -1,40 +1,64 @@
-"""Listing and creating topics."""
+"""Listing and creating topics. Every command starts here, so this is where a bad login shows."""
 
+import time
 from collections.abc import Iterable
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
 from confluent_kafka.admin import AdminClient
-from confluent_kafka.cimpl import NewTopic
 
 from ..schemas.errors import TriageError
 from ..schemas.settings import Settings
 from .client import REQUEST_SECONDS, client_config, retrying
-from .publisher import MAX_MESSAGE_BYTES
+from .layout import new_topic
+from .security import ssl_context
 
-_COMPACT_WITHIN_MS = 3_600_000
+_FORBIDDEN = (
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.POLICY_VIOLATION,
+)
+
+
+class Unreachable(TriageError):
+    """Unlike a refused login, this may pass."""
+
+
+class MayNotCreate(TriageError):
+    pass
 
 
 class Admin:
     def __init__(self, settings: Settings) -> None:
+        ssl_context(settings)  # names a bad certificate file better than librdkafka does
         self._settings = settings
-        self._client = AdminClient(client_config(settings))
+        self._errors: dict[int, str] = {}  # the latest of each code
+        errors = self._errors
+        on_error = {"error_cb": lambda error: errors.update({error.code(): error.str()})}
+        self._client = AdminClient(client_config(settings) | on_error)
 
     def partition_counts(self) -> dict[str, int]:
-        try:
-            topics = self._client.list_topics(timeout=REQUEST_SECONDS).topics
-        except KafkaException as error:
-            raise TriageError(
-                f"no Kafka answers at {self._settings.brokers}; "
-                "start one with `crisis-triage broker`, or set TRIAGE_BROKERS"
-            ) from error
-        return {name: len(topic.partitions) for name, topic in topics.items()}
+        self._client.poll(0)
+        self._errors.clear()
+        deadline, patience = time.monotonic() + REQUEST_SECONDS, 1
+        while True:
+            try:
+                topics = self._client.list_topics(timeout=patience).topics
+            except KafkaException as error:
+                self._client.poll(0)
+                self._raise_if_refused()
+                if time.monotonic() > deadline - 1:
+                    raise Unreachable(self._why_unreachable()) from error
+                patience = min(3 * patience, deadline - time.monotonic())
+            else:
+                return {name: len(topic.partitions) for name, topic in topics.items()}
 
     def topic_id(self, name: str) -> str:
-        def describe() -> str:
-            [described] = self._client.describe_topics(TopicCollection([name])).values()
-            return str(described.result().topic_id)
+        return retrying(lambda: self.current_topic_id(name))
 
-        return retrying(describe)
+    def current_topic_id(self, name: str) -> str:
+        asked = TopicCollection([name])
+        [described] = self._client.describe_topics(asked, request_timeout=REQUEST_SECONDS).values()
+        return str(described.result().topic_id)
 
     def has_members(self, group: str) -> bool:
         [described] = self._client.describe_consumer_groups(
@@ -47,37 +71,48 @@ class Admin:
                 raise
             return False
 
-    def ensure(self, topics: Iterable[str]) -> None:
-        """Create those of the product's topics that are missing. Others are left as they are."""
+    def ensure(self, topics: Iterable[str]) -> list[str]:
+        """Creates those that are missing, and returns their names. Others are left as they are."""
         missing = sorted(set(topics) - set(self.partition_counts()))
-        if not missing:
-            return
-        new_topics = [self._describe(name) for name in missing]
-        for name, created in self._client.create_topics(new_topics).items():
+        wanted = [new_topic(self._settings, name) for name in missing]
+        failed: dict[str, KafkaError] = {}
+        for name, created in self._client.create_topics(wanted).items() if wanted else ():
             try:
                 created.result()
             except KafkaException as error:
                 if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                    raise TriageError(
-                        f"can't create {name} ({error.args[0].str()}); "
-                        f"have these topics created: {', '.join(missing)}"
-                    ) from error
+                    failed[name] = error.args[0]
+        for error in failed.values():
+            raise (MayNotCreate if error.code() in _FORBIDDEN else TriageError)(
+                f"can't create {', '.join(failed)} ({error.str()}); have them created as "
+                "`crisis-triage topics` describes, and allow this user to see them"
+            )
+        return missing
 
-    def _describe(self, name: str) -> NewTopic:
+    def _raise_if_refused(self) -> None:
+        brokers = self._settings.brokers
+        if cause := self._errors.get(KafkaError._AUTHENTICATION):
+            raise TriageError(
+                f"Kafka at {brokers} refused the login; check TRIAGE_SASL_USERNAME, "
+                f"TRIAGE_SASL_PASSWORD and TRIAGE_SASL_MECHANISM ({cause})"
+            )
+        # A broker that is restarting breaks off a handshake too, but blames no certificate.
+        for cause in self._errors.values():
+            if "certificate" in cause:
+                raise TriageError(
+                    f"TLS with Kafka at {brokers} failed; check TRIAGE_SSL_CA_FILE, the broker's "
+                    f"name in its certificate, and any TRIAGE_SSL_CERT_FILE ({cause})"
+                )
+
+    def _why_unreachable(self) -> str:
         settings = self._settings
-        retention = round(settings.retention_hours * 3_600_000)
-        # Kafka deletes only whole segments, and would keep a quiet topic's open for a week.
-        config = {"retention.ms": str(retention), "segment.ms": str(max(retention // 8, 60_000))}
-        if name in settings.topics.compacted:
-            expires = name in settings.topics.expiring
-            config["cleanup.policy"] = "compact,delete" if expires else "compact"
-            # By default a replaced or deleted record, and so its text, could stay for ever.
-            config["max.compaction.lag.ms"] = str(_COMPACT_WITHIN_MS)
-        if name in (
-            settings.topics.dead_letter,
-            settings.topics.suggestions,
-            settings.topics.alerts,
-        ):
-            config["max.message.bytes"] = str(MAX_MESSAGE_BYTES)
-        shared_by_workers = name in settings.raw_topics or name == settings.topics.scored
-        return NewTopic(name, settings.partitions if shared_by_workers else 1, config=config)
+        cause = self._errors.get(KafkaError._SSL) or self._errors.get(KafkaError._TRANSPORT, "")
+        if "isconnected" in cause or "SSL handshake" in cause:
+            return (
+                f"Kafka at {settings.brokers} hangs up on {settings.protocol}; "
+                f"check TRIAGE_SECURITY_PROTOCOL ({cause})"
+            )
+        return (
+            f"no Kafka answers at {settings.brokers}; "
+            "start one with `crisis-triage broker`, or set TRIAGE_BROKERS"
+        )

@@ -9,9 +9,11 @@ from confluent_kafka import KafkaException
 
 from ..schemas.errors import TriageError
 from ..schemas.settings import Settings
+from .security import librdkafka_security
 
 T = TypeVar("T")
 REQUEST_SECONDS = 10
+MAX_MESSAGE_BYTES = 10_000_000
 
 
 def client_config(settings: Settings) -> dict[str, Any]:
@@ -21,6 +23,8 @@ def client_config(settings: Settings) -> dict[str, Any]:
         # A topic that the broker made by itself would lack our partitions and retention.
         "allow.auto.create.topics": False,
         "logger": logging.getLogger("librdkafka"),
+        "reconnect.backoff.max.ms": 2000,
+        **librdkafka_security(settings),
     }
 
 

@@ -5,7 +5,7 @@ import socket
 import subprocess
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -22,8 +22,15 @@ _READY = "Kafka Server started"
 
 
 @contextmanager
-def embedded_kafka(folder: Path, port: int) -> Iterator[subprocess.Popen[bytes]]:
-    """Runs Kafka for the length of the block. Its log is `kafka.log` in the folder."""
+def embedded_kafka(
+    folder: Path,
+    port: int,
+    properties: Mapping[str, object] | None = None,
+    cluster: str | None = None,
+) -> Iterator[subprocess.Popen[bytes]]:
+    """Runs Kafka for the length of the block. Its log is `kafka.log` in the folder.
+
+    `properties` replace the defaults, and nodes with the same `cluster` id can form one."""
     java = find_java()
     if not is_free(port):
         raise TriageError(f"port {port} is taken; stop what uses it, or pass --port {free_port()}")
@@ -31,9 +38,9 @@ def embedded_kafka(folder: Path, port: int) -> Iterator[subprocess.Popen[bytes]]
     folder.mkdir(parents=True, exist_ok=True)
     log_path = folder / "kafka.log"
     with _only_user_of(folder), log_path.open("wb") as log:
-        config = _write_config(folder, port)
+        config = _write_config(folder, port, properties or {})
         if not (folder / "data" / "meta.properties").exists():
-            _format(command, config)
+            _format(command, config, cluster or new_cluster_id())
         command += [
             "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
             "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
@@ -63,7 +70,7 @@ def _only_user_of(folder: Path) -> Iterator[None]:
         yield
 
 
-def _write_config(folder: Path, port: int) -> Path:
+def _write_config(folder: Path, port: int, changes: Mapping[str, object]) -> Path:
     controller = f"{HOST}:{free_port()}"
     properties = {
         "process.roles": "broker,controller",
@@ -81,6 +88,7 @@ def _write_config(folder: Path, port: int) -> Path:
         "transaction.state.log.min.isr": 1,
         "group.initial.rebalance.delay.ms": 0,
         "log.cleaner.dedupe.buffer.size": 16_000_000,
+        **changes,
     }
     path = folder / "server.properties"
     path.write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
@@ -94,8 +102,11 @@ def _java_escape(character: str) -> str:
     return "\\u" + character.encode("utf-16-be").hex(" ", 2).replace(" ", "\\u")
 
 
-def _format(java: list[str], config: Path) -> None:
-    cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+def new_cluster_id() -> str:
+    return base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+
+
+def _format(java: list[str], config: Path, cluster: str) -> None:
     tool = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", f"--config={config}"]
     result = subprocess.run([*java, *tool], capture_output=True, text=True)
     if result.returncode:

@@ -15,10 +15,16 @@ class LagProbe:
 
     def by_topic(self, partitions: Collection[tuple[str, int]]) -> Counter[str]:
         lag: Counter[str] = Counter()
+        for (topic, _), offsets in self.uncommitted(partitions).items():
+            lag[topic] += len(offsets)
+        return lag
+
+    def uncommitted(self, partitions: Collection[tuple[str, int]]) -> dict[tuple[str, int], range]:
+        offsets = {}
         for committed in self.committed(partitions):
             start, end = self._consumer.get_watermark_offsets(committed, REQUEST_SECONDS)
-            lag[committed.topic] += max(0, end - max(start, committed.offset))
-        return lag
+            offsets[committed.topic, committed.partition] = range(max(start, committed.offset), end)
+        return offsets
 
     def committed(self, partitions: Collection[tuple[str, int]]) -> list[TopicPartition]:
         asked = [TopicPartition(*partition) for partition in partitions]

@@ -1,15 +1,45 @@
-"""Publishing that returns only when Kafka has confirmed every message."""
+"""Publishing that ends only when Kafka has confirmed every message."""
 
+import logging
+import threading
+import time
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from contextlib import suppress
+from functools import cached_property, partial
+from typing import NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 
 from ..schemas.errors import TriageError
 from ..schemas.settings import Settings
-from .client import client_config
+from .admin import Admin
+from .client import MAX_MESSAGE_BYTES, client_config
 
-MAX_MESSAGE_BYTES = 10_000_000
+log = logging.getLogger(__name__)
+
+_PRODUCER = {
+    "enable.idempotence": True,
+    "partitioner": "murmur2_random",  # agrees with Java's and aiokafka's
+    "compression.type": "lz4",
+    "message.max.bytes": MAX_MESSAGE_BYTES,
+    "batch.size": 500_000,
+    "linger.ms": 2,
+    "delivery.timeout.ms": 120_000,
+}
+_SLOW_SECONDS = 3
+# The fault is in a record, so sending it again is of no use.
+_BAD_RECORD = {
+    KafkaError.MSG_SIZE_TOO_LARGE,
+    KafkaError.RECORD_LIST_TOO_LARGE,
+    KafkaError.INVALID_RECORD,
+    KafkaError.INVALID_MSG,
+}
+_NO_TOPIC = {
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError.UNKNOWN_TOPIC_ID,
+    KafkaError._UNKNOWN_TOPIC,
+    KafkaError._UNKNOWN_PARTITION,
+}
 
 
 class Outgoing(NamedTuple):
@@ -19,59 +49,111 @@ class Outgoing(NamedTuple):
     headers: tuple[tuple[str, bytes], ...] = ()
 
 
+class Failure(NamedTuple):
+    message: Outgoing
+    error: KafkaError
+
+    def __str__(self) -> str:
+        return f"{self.message.topic}: {self.error.str()}"
+
+
 class DeliveryError(TriageError):
     """Kafka did not take a message, and the client's own retries are spent."""
 
+    @classmethod
+    def of(cls, failures: list[Failure]) -> "DeliveryError":
+        return cls(f"Kafka did not take {len(failures)} messages ({failures[0]})")
+
+
+class Delivery:
+    """Messages on their way. Their reports arrive in whichever thread polls the producer."""
+
+    def __init__(self, producer: Producer) -> None:
+        self.producer = producer
+        self.topics: set[str] = set()
+        self.sent = self.reported = 0
+        self.failures: list[Failure] = []
+        self._lock = threading.Lock()
+
+    def add(self, message: Outgoing) -> None:
+        topic, key, value, headers = message
+        self.topics.add(topic)
+        self.sent += 1
+        report = partial(self._report, message)
+        while True:
+            try:
+                return self.producer.produce(
+                    topic, value, key, headers=list(headers), on_delivery=report
+                )
+            except BufferError:
+                self.producer.poll(0.1)
+            except KafkaException as error:
+                return report(error.args[0], None)
+
+    def _report(self, message: Outgoing, error: KafkaError | None, _: object) -> None:
+        with self._lock:
+            if error:
+                self.failures.append(Failure(message, error))
+            self.reported += 1
+
 
 class Publisher:
-    def __init__(self, producer: Producer) -> None:
-        self._producer = producer
-
-    @classmethod
-    def from_settings(cls, settings: Settings) -> "Publisher":
-        config = {
-            "enable.idempotence": True,
-            "partitioner": "murmur2_random",  # agrees with Java's and aiokafka's
-            "compression.type": "lz4",
-            "message.max.bytes": MAX_MESSAGE_BYTES,
-            "batch.size": 500_000,
-            "delivery.timeout.ms": 120_000,
-        }
-        return cls(Producer(client_config(settings) | config))
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._producer = self._new_producer()
 
     def publish(self, messages: Iterable[Outgoing]) -> int:
         """Returns how many messages there were."""
-        failures: list[str] = []
+        delivery = self.send(messages)
+        if refused := self.confirm(delivery):
+            raise DeliveryError.of(refused)
+        return delivery.sent
 
-        def on_delivery(error: KafkaError | None, message: Any) -> None:
-            if error:
-                failures.append(f"{message.topic()}: {error.str()}")
-
-        count = 0
+    def send(self, messages: Iterable[Outgoing]) -> Delivery:
+        """Only queues: nothing counts as published before `confirm`."""
+        delivery = Delivery(self._producer)
         try:
             for message in messages:
-                self._queue(message, on_delivery)
-                count += 1
+                delivery.add(message)
         except TriageError:
-            self._flush()  # what a file held before it broke off still goes out
+            self.confirm(delivery)  # what a file held before it broke off still goes out
             raise
-        self._flush()
-        if failures:
-            raise DeliveryError(f"Kafka did not take {len(failures)} messages ({failures[0]})")
-        return count
+        return delivery
 
-    def _flush(self) -> None:
-        while self._producer.flush(0.5):  # in slices, so that signals are handled
-            pass
+    def confirm(self, delivery: Delivery) -> list[Failure]:
+        """Returns the records that the broker will never take, and raises for any other failure."""
+        failures = self._wait(delivery)
+        if any(failure.error.code() in _NO_TOPIC for failure in failures):
+            self._restore(delivery.topics)
+            self._producer = self._new_producer()  # the old one remembers that the topic is gone
+            failures = self._wait(self.send(failure.message for failure in failures))
+        if len(failures) > 1 and all(failure.error.code() in _BAD_RECORD for failure in failures):
+            # One bad record fails all that travelled with it.
+            failures = [f for one in failures for f in self._wait(self.send([one.message]))]
+        if lost := [failure for failure in failures if failure.error.code() not in _BAD_RECORD]:
+            raise DeliveryError.of(lost)
+        return failures
 
-    def _queue(self, message: Outgoing, on_delivery: Any) -> None:
-        topic, key, value, headers = message
-        while True:
-            try:
-                return self._producer.produce(
-                    topic, value, key, headers=list(headers), on_delivery=on_delivery
-                )
-            except BufferError:
-                self._producer.poll(0.1)
-            except KafkaException as error:
-                raise DeliveryError(f"can't send to {topic}: {error.args[0].str()}") from error
+    def _wait(self, delivery: Delivery) -> list[Failure]:
+        check_at = time.monotonic() + _SLOW_SECONDS
+        while delivery.reported < delivery.sent:
+            delivery.producer.poll(0.05)
+            if time.monotonic() > check_at:
+                with suppress(TriageError):  # if Kafka stays away, the reports will say so
+                    self._restore(delivery.topics)
+                check_at = time.monotonic() + _SLOW_SECONDS
+        return delivery.failures
+
+    def _restore(self, topics: set[str]) -> None:
+        try:
+            for name in self._admin.ensure(topics):
+                log.warning("%s was missing, and has been created", name)
+        except TriageError as error:
+            raise DeliveryError(str(error)) from error
+
+    @cached_property
+    def _admin(self) -> Admin:
+        return Admin(self._settings)
+
+    def _new_producer(self) -> Producer:
+        return Producer(client_config(self._settings) | _PRODUCER)

@@ -16,13 +16,17 @@ def key_of(message: Message) -> str:
 
 
 def keyed_records(messages: Iterable[Message], record: type[T]) -> Iterator[tuple[str, T | None]]:
+    return decode_records(((m.topic(), m.offset(), m.key(), m.value()) for m in messages), record)
+
+
+def decode_records(
+    messages: Iterable[tuple[str | None, int | None, bytes | None, bytes | None]], record: type[T]
+) -> Iterator[tuple[str, T | None]]:
     """None for a tombstone. What another producer left there by mistake is logged and skipped."""
-    for message in messages:
+    for topic, offset, key, value in messages:
         try:
-            value = message.value()
-            yield (
-                key_of(message),
-                None if value is None else msgspec.json.decode(value, type=record),
-            )
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            log.warning("Skipped offset %s of %s: %s", message.offset(), message.topic(), error)
+            decoded = None if value is None else msgspec.json.decode(value, type=record)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            log.warning("Skipped offset %s of %s: it is no %s", offset, topic, record.__name__)
+        else:
+            yield (key or b"").decode(errors="replace"), decoded

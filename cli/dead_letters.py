@@ -38,7 +38,7 @@ def replay(replayed_too: AllOption = False) -> None:
     """Send each dead letter back to its topic, once. One that fails again becomes a new letter."""
     settings, sent = Settings(), 0
     Admin(settings).ensure([*settings.raw_topics, settings.topics.labels])
-    publisher = Publisher.from_settings(settings)
+    publisher = Publisher(settings)
     with closing(DeadLetters(settings)) as letters:
         for batch in letters.batches(replayed_too):
             messages = (_original(settings, Incoming.from_message(message)) for message in batch)

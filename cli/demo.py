@@ -47,7 +47,16 @@ def demo(
         os.environ.update(
             TRIAGE_BROKERS=f"{HOST}:{port}", TRIAGE_DATA_DIR=str(folder), TRIAGE_CONSOLE_HOST=HOST
         )
-        os.environ.pop("TRIAGE_WEBHOOK_URL", None)  # invented alerts must reach no real person
+        # Invented alerts and models must reach no real person or store; this Kafka has no login.
+        real = (
+            "TRIAGE_WEBHOOK_",
+            "TRIAGE_MODEL_STORE",
+            "TRIAGE_SECURITY",
+            "TRIAGE_SASL",
+            "TRIAGE_SSL",
+        )
+        for name in [name for name in os.environ if name.startswith(real)]:
+            del os.environ[name]
         for name in ("console_port", "metrics_port"):
             if not (wanted := getattr(Settings(), name)) or not is_free(wanted):
                 os.environ[f"TRIAGE_{name.upper()}"] = str(free_port())

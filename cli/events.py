@@ -79,9 +79,7 @@ def close(event: EventArgument) -> None:
 
 
 def _save(settings: Settings, rule: EventRule) -> None:
-    Publisher.from_settings(settings).publish(
-        [record_message(settings.topics.events, rule.event, rule)]
-    )
+    Publisher(settings).publish([record_message(settings.topics.events, rule.event, rule)])
 
 
 def _terms(values: Terms) -> list[str]:

@@ -29,7 +29,7 @@ def label(
     Admin(settings).ensure([topic])
     with reading(column, encoding) as reader:
         labels = reader.read(file, lambda row: read_complete_label(row, event))
-        sent = Publisher.from_settings(settings).publish(
+        sent = Publisher(settings).publish(
             record_message(topic, label.key, label) for label in labels
         )
         say(f"Kafka confirmed {sent:,} labels on {topic}. `models list` shows what they lead to.")

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from ..broker.processes import interrupt_on_stop_signals
 from ..schemas.errors import TriageError
+from ..schemas.settings import Settings
 from . import (
     adapt,
     broker,
@@ -25,10 +26,14 @@ from . import (
     produce,
     score,
     subscribe,
+    topics,
     train,
     worker,
 )
+from .logs import configure_logs
 from .terminal import say
+
+log = logging.getLogger(__name__)
 
 app = typer.Typer(
     help="Rank social-media posts in a disaster. Settings are TRIAGE_* environment variables.",
@@ -43,6 +48,7 @@ for command in (
     produce.produce,
     subscribe.subscribe,
     console.console,
+    topics.topics,
     score.score,
     evaluate.evaluate,
     label.label,
@@ -58,11 +64,12 @@ app.add_typer(dead_letters.app, name="dead-letters")
 app.add_typer(models.app, name="models")
 
 
+@app.callback()
+def _before_any_command() -> None:
+    configure_logs(Settings())
+
+
 def main() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%H:%M:%S")
-    logging.getLogger("crisis_triage").setLevel(logging.INFO)
-    # It logs every failed attempt to connect; what we need of that arrives as an error.
-    logging.getLogger("librdkafka").setLevel(logging.CRITICAL)
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a terminal may lack a post's script
@@ -70,7 +77,10 @@ def main() -> None:
     try:
         app()
     except (TriageError, OSError) as error:
-        say(f"error: {error}")
+        if Settings().log_format == "json":
+            log.critical("%s", error)
+        else:
+            say(f"error: {error}")
         sys.exit(1)
     except ValidationError as error:
         for problem in error.errors():

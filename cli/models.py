@@ -60,8 +60,6 @@ def rollback(event: EventArgument) -> None:
     if not before or not before.current:
         raise TriageError(f"{event} is served by the base model; there is nothing to roll back")
     after = before.rolled_back(datetime.now(UTC))
-    Publisher.from_settings(settings).publish(
-        [record_message(settings.topics.models, event, after)]
-    )
+    Publisher(settings).publish([record_message(settings.topics.models, event, after)])
     model = after.current.model if after.current else "the base model"
     say(f"{event} goes back to {model}. Learning resumes after {settings.min_labels} new labels.")

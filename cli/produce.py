@@ -46,7 +46,7 @@ def send(settings: Settings, items: Iterable[Post | Deletion], event: str | None
     """Keyed by identity, so that a post, its edits and its deletion reach one worker."""
     Admin(settings).ensure([settings.raw_topic])
     headers = (("event", event.encode(errors="replace")),) if event else ()
-    return Publisher.from_settings(settings).publish(
+    return Publisher(settings).publish(
         Outgoing(settings.raw_topic, item.key.encode(), msgspec.json.encode(item), headers)
         for item in items
     )

@@ -1,5 +1,6 @@
 """`crisis-triage worker`"""
 
+import logging
 from contextlib import suppress
 from enum import StrEnum
 from importlib import import_module
@@ -7,16 +8,17 @@ from typing import Annotated
 
 import typer
 
-from ..broker.admin import Admin
-from ..schemas.errors import TriageError
+from ..broker.admin import Admin, Unreachable
+from ..broker.layout import fixed_topics
 from ..schemas.lifetime import end_with_parent
 from ..schemas.settings import Settings
 from .common import OWN_COMMAND
-from .terminal import say
+
+log = logging.getLogger(__name__)
 
 
 class Role(StrEnum):
-    """Each is a module of `agents` with a `run(settings)`."""
+    """Each is a module of `agents` with a `run(settings, health)`."""
 
     SCORE = "score"
     ALERT = "alert"
@@ -30,7 +32,8 @@ def worker(
     ] = None,
 ) -> None:
     """Run the agents. Start more workers to score more posts a second."""
-    from ..agents.exposition import own_metrics, serve_metrics
+    from ..agents.exposition import Pages, serve
+    from ..agents.health import Health
     from ..agents.supervisor import supervise
     from ..alerts.webhook import Webhook
 
@@ -38,26 +41,27 @@ def worker(
     configured = [r for r in Role if r != Role.WEBHOOK or settings.webhook_url]
     roles = list(dict.fromkeys(role or configured))
     if Role.WEBHOOK in roles:
-        Webhook(
-            settings
-        )  # a wrong setting fails here, and not in a child that is restarted for ever
+        # A wrong setting fails here, and not in a child that is restarted for ever.
+        Webhook(settings)
     if settings.supervised:
         end_with_parent()
     with suppress(KeyboardInterrupt):
-        _reach_kafka(settings)
         if len(roles) > 1:
+            _reach_kafka(settings)
             supervise(settings, [*OWN_COMMAND, "worker"], roles)
-        serve_metrics(settings, lambda: own_metrics(roles[0]))
-        import_module(f"..agents.{roles[0]}", __package__).run(settings)
+        health = Health(settings.stall_seconds)
+        serve(settings, Pages.of_role(roles[0], health))
+        _reach_kafka(settings)
+        import_module(f"..agents.{roles[0]}", __package__).run(settings, health)
 
 
 def _reach_kafka(settings: Settings) -> None:
     """A new worker fails with a remedy. One that is being restarted sits out the outage."""
     while True:
         try:
-            Admin(settings).partition_counts()
+            Admin(settings).ensure(fixed_topics(settings))
             return
-        except TriageError:
+        except Unreachable:
             if not settings.supervised:
                 raise
-            say(f"Waiting for Kafka at {settings.brokers}")
+            log.warning("Waiting for Kafka at %s", settings.brokers)

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from ..schemas.deleted import covered_range
 from ..schemas.ontology import LEVELS, Level
 from ..schemas.records import ScoredPost
 from ..schemas.stories import Status, Story
@@ -87,8 +88,9 @@ class Board:
 
     def delete(self, keys: Iterable[str]) -> None:
         """A story comes back when the alert agent has found it another post to show."""
-        query = "DELETE FROM items WHERE key = ?1 OR (key > ?1 || '/' AND key < ?1 || '0')"
-        self._db.executemany(query, ([key] for key in keys))
+        self._db.executemany(
+            "DELETE FROM items WHERE key BETWEEN ? AND ?", map(covered_range, keys)
+        )
 
     def tidy(self, now: float, retention_seconds: float) -> None:
         before = now - retention_seconds

@@ -23,6 +23,8 @@ Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 def guard(password: str | None) -> Middleware:
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if request.path == "/healthz":  # it says nothing but that the server runs
+            return await handler(request)
         if password and not _has_password(request, password):
             challenge = 'Basic realm="crisis-triage", charset="UTF-8"'
             raise web.HTTPUnauthorized(headers={"WWW-Authenticate": challenge})

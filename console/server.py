@@ -36,12 +36,13 @@ class Console:
         self._settings = settings
         self._feed = Feed(settings)
         self._watch = Watch(settings)
-        self._publisher = Publisher.from_settings(settings)
+        self._publisher = Publisher(settings)
         self._publishing = asyncio.Lock()
 
     async def run(self) -> NoReturn:
         app = web.Application(middlewares=[guard(self._password)], client_max_size=10_000)
         app.router.add_get("/", self._page)
+        app.router.add_get("/healthz", self._health)
         app.router.add_get("/api/view", self._view)
         app.router.add_get("/api/export.csv", self._export)
         app.router.add_post("/api/act", self._act)
@@ -73,6 +74,9 @@ class Console:
 
     async def _page(self, _: web.Request) -> web.FileResponse:
         return web.FileResponse(_STATIC / "index.html")
+
+    async def _health(self, _: web.Request) -> web.Response:
+        return web.Response(text=await self._locked(lambda: "ok\n"))
 
     async def _view(self, request: web.Request) -> web.Response:
         wanted, held = _filter(request), request.query.getall("held", [])

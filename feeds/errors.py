@@ -13,6 +13,8 @@ class Reason(StrEnum):
     NOT_JSON = "not_json"
     UNKNOWN_PAYLOAD = "unknown_payload"
     INVALID_POST = "invalid_post"
+    UNSCORABLE = "unscorable"
+    REFUSED = "refused"
 
 
 class Rejected(TriageError):

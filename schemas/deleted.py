@@ -16,6 +16,11 @@ def account_of(key: str) -> str | None:
     return "/".join(key.split("/")[:3]) if key.startswith(_BLUESKY) else None
 
 
+def covered_range(key: str) -> tuple[str, str]:
+    """The first and last key that a deletion covers, for SQL's BETWEEN."""
+    return (f"{key}/", f"{key}/\U0010ffff") if is_account(key) else (key, key)
+
+
 class DeletedKeys:
     """The latest deletions, so that a post that arrives after its own deletion is known too."""
 

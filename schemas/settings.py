@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from platformdirs import user_data_path
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import Field, FilePath, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from .ontology import TYPES, Level
@@ -28,11 +28,22 @@ class Settings(BaseSettings):
     batch_size: int = Field(default=512, ge=1)
     threads: int | None = Field(default=None, ge=1)
     provider: str = "CPUExecutionProvider"
-    cache_size: int = Field(default=20_000, ge=1)
+    cache_size: int = Field(default=10_000, ge=1)
     data_dir: Path = user_data_path("crisis-triage")
     metrics_host: str = "127.0.0.1"
     metrics_port: int = Field(default=9478, ge=0, le=65535)
+    stall_seconds: float = Field(default=60, ge=5)
+    log_format: Literal["text", "json"] = "text"
     supervised: bool = False  # set by a supervisor for its children
+
+    security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] | None = None
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    sasl_username: str | None = None
+    sasl_password: SecretStr | None = None
+    ssl_ca_file: FilePath | None = None
+    ssl_cert_file: FilePath | None = None
+    ssl_key_file: FilePath | None = None
+    ssl_key_password: SecretStr | None = None
 
     model_store: str | None = None
     min_labels: int = Field(default=10, ge=6)
@@ -59,6 +70,21 @@ class Settings(BaseSettings):
     console_host: str = "127.0.0.1"
     console_port: int = Field(default=8478, ge=0, le=65535)
     console_password: SecretStr | None = None
+
+    @property
+    def protocol(self) -> str:
+        """A password travels inside TLS unless SASL_PLAINTEXT is asked for by name."""
+        if self.security_protocol:
+            return self.security_protocol
+        if self.sasl_username:
+            return "SASL_SSL"
+        return "SSL" if self.ssl_ca_file or self.ssl_cert_file else "PLAINTEXT"
+
+    @property
+    def secrets(self) -> list[str]:
+        values = (getattr(self, name) for name in type(self).model_fields)
+        secrets = [value.get_secret_value() for value in values if isinstance(value, SecretStr)]
+        return secrets + re.findall(r"://[^/:]*:([^/]+)@", self.model_store or "")
 
     @property
     def store_url(self) -> str:
@@ -98,10 +124,31 @@ class Settings(BaseSettings):
             raise ValueError(f"{min(unknown)!r} is not one of {', '.join(TYPES)}")
         return names
 
-    @field_validator("webhook_min_level", "webhook_format", mode="before")
+    @field_validator("webhook_min_level", "webhook_format", "log_format", mode="before")
     @classmethod
     def _ignore_case(cls, value: str) -> str:
         return value.lower()
+
+    @field_validator("security_protocol", "sasl_mechanism", mode="before")
+    @classmethod
+    def _in_capitals(cls, value: str | None) -> str | None:
+        return value and value.upper()
+
+    @model_validator(mode="after")
+    def _check_security(self) -> Self:
+        login = (self.sasl_username, self.sasl_password)
+        if self.protocol.startswith("SASL") and not all(login):
+            raise ValueError("SASL needs both TRIAGE_SASL_USERNAME and TRIAGE_SASL_PASSWORD")
+        if any(login) and not self.protocol.startswith("SASL"):
+            raise ValueError(
+                "a login needs TRIAGE_SASL_USERNAME, TRIAGE_SASL_PASSWORD and, if "
+                "TRIAGE_SECURITY_PROTOCOL is set, SASL_SSL or SASL_PLAINTEXT there"
+            )
+        if (self.ssl_ca_file or self.ssl_cert_file) and not self.protocol.endswith("SSL"):
+            raise ValueError(f"TRIAGE_SECURITY_PROTOCOL={self.protocol} would ignore TRIAGE_SSL_*")
+        if self.ssl_key_file and not self.ssl_cert_file:
+            raise ValueError("TRIAGE_SSL_KEY_FILE needs TRIAGE_SSL_CERT_FILE")
+        return self
 
     @model_validator(mode="after")
     def _check_raw_topics(self) -> Self:

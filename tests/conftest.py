@@ -66,3 +66,11 @@ def deployment(brokers, tmp_path, tiny_bundle):
     deployment = Deployment(brokers, tmp_path, tiny_bundle)
     yield deployment
     deployment.close()
+
+
+def pytest_terminal_summary(terminalreporter):
+    """The table of docs/faults.md."""
+    reports = terminalreporter.stats.get("passed", [])
+    rows = [value for report in reports for key, value in report.user_properties if key == "fault"]
+    for cells in [rows[0], *(row.values() for row in rows)] if rows else ():
+        terminalreporter.write_line(f"| {' | '.join(map(str, cells))} |")

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ...schemas.database import open_database
+from ...schemas.deleted import covered_range
 
 FORMAT_VERSION = 1
 _SCHEMA = """
@@ -26,8 +27,8 @@ class Progress:
 
     def event_of(self, key: str) -> str | None:
         """Of a kept post, or of any that a deleted account's key covers."""
-        query = "SELECT event FROM kept WHERE key = ?1 OR (key > ?1 || '/' AND key < ?1 || '0')"
-        row = self._db.execute(query, [key]).fetchone()
+        query = "SELECT event FROM kept WHERE key BETWEEN ? AND ?"
+        row = self._db.execute(query, covered_range(key)).fetchone()
         return row[0] if row else None
 
     def keep(self, keys_and_events: Iterable[tuple[str, str]]) -> None:

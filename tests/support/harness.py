@@ -6,8 +6,9 @@ import re
 import subprocess
 import sys
 import time
-import urllib.request
 import uuid
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,7 @@ from confluent_kafka.admin import AdminClient, NewTopic
 from prometheus_client.parser import text_string_to_metric_families
 
 from crisis_triage.broker.admin import Admin
+from crisis_triage.broker.lag import LagProbe
 from crisis_triage.schemas.settings import Settings
 
 ROOT = Path(__file__).parents[2]
@@ -93,10 +95,15 @@ class Process:
 
         return eventually(found)
 
+    def get(self, path):
+        port = int(self.wait_for(r"Metrics: http://[\d.]+:(\d+)")[1])
+        with closing(HTTPConnection("127.0.0.1", port)) as connection:
+            connection.request("GET", path)
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+
     def metric(self, name, **labels):
-        url = self.wait_for(r"Metrics: (\S+)")[1]
-        with urllib.request.urlopen(url) as response:
-            families = text_string_to_metric_families(response.read().decode())
+        families = text_string_to_metric_families(self.get("/metrics")[1])
         samples = [sample for family in families for sample in family.samples]
         values = [s.value for s in samples if s.name == name and labels.items() <= s.labels.items()]
         return sum(values) if values else None
@@ -131,9 +138,7 @@ class Deployment:
         self.admin.ensure([self.raw])
         self.client = {"bootstrap.servers": brokers}
         self._processes = []
-        self._consumer = Consumer(self.client | {"group.id": f"{self.prefix}-reader"})
-        self._assigned = set()
-        self._messages = []
+        self._start_reading()
 
     def start(self, *arguments, **env):
         self._processes.append(Process(arguments, self.env | env, self.folder))
@@ -171,10 +176,25 @@ class Deployment:
         if new:
             self._consumer.incremental_assign([TopicPartition(*p, OFFSET_BEGINNING) for p in new])
             self._assigned |= new
-        while batch := self._consumer.consume(10_000, 0.05):
+        deadline = time.monotonic() + 1  # a steady stream has no end
+        while time.monotonic() < deadline and (batch := self._consumer.consume(10_000, 0.05)):
             self._messages += [message for message in batch if not message.error()]
         wanted = re.compile(rf"{self.prefix}\.{pattern}")
         return [message for message in self._messages if wanted.fullmatch(message.topic())]
+
+    def forget_topics(self):
+        """Reads everything afresh, as a subscriber would who came after a topic was deleted."""
+        self._consumer.close()
+        self._start_reading()
+
+    def _start_reading(self):
+        self._consumer = Consumer(self.client | {"group.id": f"{self.prefix}-reader"})
+        self._assigned, self._messages = set(), []
+
+    def lag(self, role="score"):
+        topic = self.raw if role == "score" else f"{self.prefix}.scored"
+        probe = LagProbe(self.settings, f"{self.prefix}.{role}")
+        return probe.by_topic([(topic, index) for index in range(6)]).total()
 
     def prioritised(self):
         return self.messages(r".+\.(low|medium|high|critical)")

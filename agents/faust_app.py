@@ -1,0 +1,91 @@
+"""A role's Faust app, whose stream carries one event a fetch rather than one a message."""
+
+from collections.abc import AsyncIterator
+from typing import Any, NamedTuple
+
+import faust
+from faust.transport.drivers import aiokafka
+from faust.types import TP, Message
+from faust.types.auth import CredentialsT
+
+from ..broker.security import ssl_context
+from ..schemas.settings import Settings
+from .identity import Slot
+from .incoming import Incoming
+
+
+class Fetch(NamedTuple):
+    generation: int | None  # of the consumer group
+    messages: list[Incoming]
+
+
+class BatchConsumer(aiokafka.Consumer):
+    """Faust's path from consumer to agent costs more than alerts and training spend on a post.
+    So a whole fetch rides it as the value of its last message."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.fetched: dict[TP, int] = {}  # the next offset of each partition
+
+    async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, Message]]:
+        if not (fetched := [message async for _, message in super().getmany(timeout)]):
+            return
+        self.fetched.update({message.tp: message.offset + 1 for message in fetched})
+        last: Any = fetched[-1]
+        last.value = Fetch(last.generation_id, [_incoming(message) for message in fetched])
+        # Faust would silently drop an offset lower than one it has read, as after a truncated log.
+        self._read_offset[last.tp] = None
+        yield last.tp, last
+
+    def on_buffer_full(self, tp: TP) -> None:
+        """A full stream blocks the fetcher. Pausing the partition too would add a second's wait."""
+
+
+class _Transport(aiokafka.Transport):
+    Consumer = BatchConsumer
+
+
+def faust_app(settings: Settings, role: str, slot: Slot) -> faust.App:
+    app = faust.App(
+        f"{settings.prefix}.{role}",
+        broker=[f"kafka://{address}" for address in settings.brokers.split(",")],
+        broker_credentials=_credentials(settings),
+        broker_client_id="crisis-triage",
+        datadir=slot.folder / "faust",
+        # With JSON, one undecodable message would silently stop the agent.
+        key_serializer="raw",
+        value_serializer="raw",
+        web_enabled=False,
+        topic_allow_declare=False,
+        topic_disable_leader=True,
+        table_standby_replicas=0,
+        consumer_auto_offset_reset="earliest",
+        consumer_group_instance_id=slot.instance_id,
+        broker_session_timeout=10,
+        broker_heartbeat_interval=1,
+        broker_request_timeout=30,
+        broker_rebalance_timeout=25,
+        broker_max_poll_records=settings.batch_size,
+        stream_buffer_maxsize=2,
+        stream_recovery_delay=0,
+    )
+    app.transport = _Transport(app.conf.broker_consumer, app)
+    return app
+
+
+def _credentials(settings: Settings) -> CredentialsT | None:
+    context = ssl_context(settings)
+    if settings.sasl_password:
+        return faust.SASLCredentials(
+            username=settings.sasl_username,
+            password=settings.sasl_password.get_secret_value(),
+            mechanism=settings.sasl_mechanism,
+            ssl_context=context,
+        )
+    return context and faust.SSLCredentials(context)
+
+
+def _incoming(m: Message) -> Incoming:
+    return Incoming(
+        m.topic, m.partition, m.offset, m.timestamp, m.key, m.value, dict(m.headers or ())
+    )

@@ -1,0 +1,68 @@
+"""Log lines, as text or JSON, that hold neither a post's text nor a secret."""
+
+import logging
+import sqlite3
+import traceback
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import msgspec
+from aiokafka.errors import KafkaError
+from confluent_kafka import KafkaException
+
+from ..schemas.errors import TriageError
+from ..schemas.settings import Settings
+from .terminal import printable
+
+# Any other exception's message may quote the post that caused it.
+_QUOTABLE = (TriageError, OSError, sqlite3.Error, KafkaError, KafkaException)
+
+
+def configure_logs(settings: Settings) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(Formatter(settings.log_format == "json", settings.secrets))
+    logging.basicConfig(handlers=[handler])
+    logging.captureWarnings(True)
+    logging.getLogger("crisis_triage").setLevel(logging.INFO)
+    # It logs every failed attempt to connect; what we need of that arrives as an error.
+    logging.getLogger("librdkafka").setLevel(logging.CRITICAL)
+
+
+class Formatter(logging.Formatter):
+    def __init__(self, as_json: bool, secrets: Sequence[str]) -> None:
+        super().__init__()
+        self._as_json = as_json
+        self._secrets = sorted(secrets, key=len, reverse=True)
+
+    def format(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created, UTC)
+        message, trace = self._redacted(_message(record)), self._redacted(_trace(record))
+        if self._as_json:
+            line = {"time": time, "level": record.levelname.lower(), "logger": record.name}
+            line |= {"pid": record.process, "message": message} | (
+                {"trace": trace} if trace else {}
+            )
+            return msgspec.json.encode(line).decode()
+        heading = f"{time.astimezone():%H:%M:%S} {record.levelname} {printable(message)}"
+        return f"{heading}\n{trace}".rstrip()
+
+    def _redacted(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "[secret]")
+        return text.encode(errors="replace").decode()
+
+
+def _message(record: logging.LogRecord) -> str:
+    if not (isinstance(record.args, tuple) and record.args):
+        return record.getMessage()
+    return str(record.msg) % tuple(
+        type(a).__name__ if isinstance(a, Exception) and not isinstance(a, _QUOTABLE) else a
+        for a in record.args
+    )
+
+
+def _trace(record: logging.LogRecord) -> str:
+    if not (error := record.exc_info and record.exc_info[1]):
+        return ""
+    detail = f": {printable(str(error))}" if isinstance(error, _QUOTABLE) else ""
+    return "".join(traceback.format_tb(error.__traceback__)) + type(error).__name__ + detail

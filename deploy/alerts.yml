@@ -1,0 +1,108 @@
+# Each `runbook` is a section of docs/monitoring.md. `promtool test rules alerts.test.yml` tests them.
+groups:
+  - name: crisis-triage
+    rules:
+      - alert: TriageWorkerDown
+        expr: >
+          up{job="crisis-triage"} == 0
+          or triage_role_up == 0
+          or absent(triage_healthy{role="score"})
+          or absent(triage_healthy{role="alert"})
+        for: 2m
+        labels: { severity: page }
+        annotations:
+          summary: A worker or one of its roles is not running.
+          runbook: docs/monitoring.md#triageworkerdown
+
+      - alert: TriageWorkerRestarting
+        expr: increase(triage_role_restarts_total[15m]) > 4
+        labels: { severity: page }
+        annotations:
+          summary: The {{ $labels.role }} agent keeps ending.
+          runbook: docs/monitoring.md#triageworkerrestarting
+
+      # A stuck process ends itself, so its gauge comes and goes.
+      - alert: TriageWorkerStuck
+        expr: min_over_time(triage_healthy[5m]) == 0 or max_over_time(triage_ready[5m]) == 0
+        for: 1m
+        labels: { severity: page }
+        annotations:
+          summary: The {{ $labels.role }} agent makes no progress.
+          runbook: docs/monitoring.md#triageworkerstuck
+
+      - alert: TriageFeedSilent
+        expr: >
+          sum(increase(triage_posts_total[10m])) == 0
+          and sum(triage_lag_messages{role="score"}) == 0
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: No post has arrived for 15 minutes.
+          runbook: docs/monitoring.md#triagefeedsilent
+
+      - record: role:triage_lag_messages:sum
+        expr: sum by (role) (triage_lag_messages)
+
+      - alert: TriageBacklogGrowing
+        expr: role:triage_lag_messages:sum > 5000 and deriv(role:triage_lag_messages:sum[5m]) > 0
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: Messages arrive faster than the {{ $labels.role }} agents take them.
+          runbook: docs/monitoring.md#triagebackloggrowing
+
+      - alert: TriagePostsLate
+        expr: histogram_quantile(0.95, sum by (le) (rate(triage_latency_seconds_bucket[5m]))) > 15
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: Over 5% of posts take more than 15 seconds.
+          runbook: docs/monitoring.md#triagepostslate
+
+      - alert: TriageWebhookFailing
+        expr: >
+          sum by (role) (increase(triage_webhook_requests_total{outcome="failed"}[5m])) > 0
+          and sum by (role) (triage_webhook_waiting_stories) > 0
+        for: 3m
+        labels: { severity: page }
+        annotations:
+          summary: Alerts are waiting for a webhook that fails.
+          runbook: docs/monitoring.md#triagewebhookfailing
+
+      - alert: TriageDeadLetters
+        expr: sum by (reason) (increase(triage_dead_letters_total[15m])) > 0
+        labels: { severity: ticket }
+        annotations:
+          summary: Messages became dead letters ({{ $labels.reason }}).
+          runbook: docs/monitoring.md#triagedeadletters
+
+      - alert: TriageModelLoadFailed
+        expr: increase(triage_model_load_failures_total[2m]) > 0
+        for: 3m
+        labels: { severity: ticket }
+        annotations:
+          summary: A worker can't load an event's promoted model.
+          runbook: docs/monitoring.md#triagemodelloadfailed
+
+      - alert: TriageTrainingFailing
+        expr: sum by (kind) (increase(triage_training_decisions_total{outcome="failed"}[1h])) >= 2
+        labels: { severity: ticket }
+        annotations:
+          summary: Updates of the kind {{ $labels.kind }} keep failing.
+          runbook: docs/monitoring.md#triagetrainingfailing
+
+      - alert: TriageLevelMixDrifting
+        expr: >
+          abs(
+            sum by (event) (rate(triage_posts_total{level=~"high|critical"}[30m]))
+              / sum by (event) (rate(triage_posts_total[30m]))
+            - sum by (event) (rate(triage_posts_total{level=~"high|critical"}[3h] offset 30m))
+              / sum by (event) (rate(triage_posts_total[3h] offset 30m))
+          ) > 0.2
+          and sum by (event) (increase(triage_posts_total[30m])) > 200
+          and sum by (event) (increase(triage_posts_total[3h] offset 30m)) > 200
+        for: 10m
+        labels: { severity: ticket }
+        annotations:
+          summary: The share of alerts in {{ $labels.event }} has moved by over 20 points.
+          runbook: docs/monitoring.md#triagelevelmixdrifting

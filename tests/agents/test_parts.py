@@ -1,0 +1,69 @@
+"""The loop's parts that need no Kafka."""
+
+import asyncio
+from contextlib import suppress
+
+from crisis_triage.agents.faust_app import Fetch
+from crisis_triage.agents.health import Health
+from crisis_triage.agents.inbox import Inbox
+from crisis_triage.agents.incoming import Incoming
+from crisis_triage.agents.suspects import Suspects
+
+
+def messages(offsets):
+    return [Incoming("raw", 0, offset, 1.0, None, b"", {}) for offset in offsets]
+
+
+def test_health_fails_only_after_the_limit_and_not_while_starting():
+    now = 1000
+    health = Health(60, lambda: now)
+    assert (health.why_unhealthy(), bool(health.why_unready())) == (None, True)
+    health.unready = None
+    health.note_well()
+    now += 60
+    assert health.why_unready() is None
+    now += 1
+    assert "no progress for 61 s" in health.why_unhealthy()
+    assert health.why_unready() == health.why_unhealthy()
+
+
+def test_batches_grow_with_speed_and_skip_nothing_but_an_earlier_generation():
+    async def scenario():
+        inbox = Inbox(largest=100)
+        await inbox.put(Fetch(1, messages(range(500, 510))))
+        await inbox.put(Fetch(2, messages(range(200))))
+        batches = [inbox.take(2)]
+        for seconds in (0.01, 20, 0.01):
+            inbox.took(seconds, len(batches[-1]))
+            batches.append(inbox.take(2))
+        await inbox.put(Fetch(2, messages([200])))
+        return batches, inbox.take(3)
+
+    batches, after_rebalance = asyncio.run(scenario())
+    assert [len(batch) for batch in batches] == [32, 100, 10, 58]
+    assert [m.offset for batch in batches for m in batch] == list(range(200))
+    assert after_rebalance == []
+
+
+def test_two_deadly_messages_in_one_batch_are_both_found_and_no_other(tmp_path):
+    batch = messages(range(10))
+    for deaths in range(10):  # noqa: B007
+        suspects, condemned = Suspects(tmp_path), []
+        with suppress(SystemExit):
+            for part in suspects.split(batch):
+                if suspects.is_condemned(part):
+                    condemned.append(part[0].offset)
+                    continue
+                with suspects.in_hand(part):
+                    if {3, 7} & {message.offset for message in part}:
+                        raise SystemExit
+            break
+    assert (condemned, deaths) == ([3, 7], 5)
+
+
+def test_one_death_condemns_nothing_and_a_damaged_note_is_ignored(tmp_path):
+    with suppress(SystemExit), Suspects(tmp_path).in_hand(messages([1])):
+        raise SystemExit
+    assert not any(Suspects(tmp_path).is_condemned(messages([1])) for _ in range(3))
+    (tmp_path / "in-hand").write_bytes(b"\xff{")
+    assert len(Suspects(tmp_path).split(messages([2, 3]))) == 1

@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+from harness import PLEA, run
+
+from crisis_triage.models.cache import CachedScorer
+from crisis_triage.models.correction import Correction
+from crisis_triage.models.device import cpu_limit, threads_for
+from crisis_triage.models.scorer import EventModel
+from crisis_triage.models.verdicts import to_verdicts
+
+LONG = "lovely day at the market " * 30
+TEXTS = [
+    f"{PLEA} https://t.co/one",
+    f"RT @someone: {PLEA} https://t.co/two",
+    "half an emoji \ud83d",
+    "",
+    f"{LONG}{PLEA}",
+    f"{LONG}\n{PLEA}",  # prepared alike, but cut into other sentences
+]
+
+
+@pytest.mark.parametrize("size", [1, 100])
+def test_the_cache_changes_no_score(shipped, size):
+    expected = to_verdicts(shipped.decide(TEXTS), [shipped.default.id] * len(TEXTS))
+    assert expected[-1] != expected[-2]
+    cached = CachedScorer(shipped, size)
+    assert cached.verdicts(TEXTS * 2) == expected * 2
+    assert cached.scored == len(TEXTS) - 1
+    assert cached.verdicts(TEXTS[::-1]) == expected[::-1]
+    assert (cached.scored == len(TEXTS) - 1) == (size == 100)
+
+
+def test_another_model_scores_the_text_again(shipped):
+    shift = Correction(np.zeros((shipped.width, 26)), np.full(26, 1.0))
+    cached, updated = CachedScorer(shipped, 10), EventModel("flood-123456", None, shift)
+    cached.verdicts(["rain later"])
+    base, new = cached.verdicts(["rain later"] * 2, [shipped.default, updated])
+    assert (base.model, new.model, cached.scored) == (shipped.default.id, updated.id, 2)
+    assert new.type_scores["Weather"] > base.type_scores["Weather"]
+
+
+@pytest.mark.parametrize(
+    ("files", "limit", "threads"),
+    [
+        ({}, None, 1),
+        ({"cpu.max": "max 100000\n"}, None, 1),
+        ({"cpu.max": "50000 100000\n"}, 0.5, 1),
+        ({"cpu.max": "250000 100000\n"}, 2.5, 2),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, None, 1),
+        ({"cpu/cpu.cfs_quota_us": "900000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 9, 4),
+    ],
+)
+def test_threads_follow_the_containers_limit(tmp_path, monkeypatch, files, limit, threads):
+    monkeypatch.setattr("os.cpu_count", lambda: 64)
+    (tmp_path / "cpu").mkdir()
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+    assert (cpu_limit(tmp_path), threads_for(limit)) == (limit, threads)
+
+
+def test_a_provider_that_is_not_installed_is_named():
+    result = run("score", "-", stdin="", env={"TRIAGE_PROVIDER": "NoSuchExecutionProvider"})
+    assert result.returncode == 1
+    assert "TRIAGE_PROVIDER is NoSuchExecutionProvider" in result.stderr

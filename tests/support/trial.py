@@ -1,0 +1,121 @@
+"""A steady stream of numbered posts, and an account of what became of each."""
+
+import hashlib
+import json
+import os
+import threading
+import time
+from collections import defaultdict
+
+import tiny
+from confluent_kafka import Producer
+from harness import eventually
+
+# `make faults` sets it, and also runs the faults that take minutes.
+FULL = int(os.environ.get("FAULT_MESSAGES", 0))
+MESSAGES = FULL or 3000
+_JUNK_EVERY, _RARE_EVERY = 100, 255
+
+
+class Trial:
+    """Sends all through the fault, and then makes up the number."""
+
+    def __init__(self, deployment):
+        self.deployment = deployment
+        self.sent = 0
+        self.statuses = []  # of the workers that ended by themselves
+        self._rows = tiny.labelled_posts(["flood"], each=1000)
+        self._producer = Producer(deployment.client | {"enable.idempotence": True})
+        self._undelivered = []
+        self._kept = []
+        self._feeding, self._closed = threading.Event(), threading.Event()
+        self._lock = threading.Lock()
+        self._thread = threading.Thread(target=self._run)
+        self._thread.start()
+
+    def keep(self, role, **env):
+        """Starts a worker again whenever it ends, as systemd or Docker would."""
+        entry = [self.deployment.worker(role, **env), role, env]
+        self._kept.append(entry)
+        return entry[0]
+
+    def flow(self, messages=MESSAGES // 20):
+        """Returns once that many more are scored, with the stream still running."""
+        self._feeding.set()
+        scored = len(self.deployment.prioritised())
+        eventually(lambda: len(self.deployment.prioritised()) >= scored + messages, 240)
+
+    def burst(self, messages=MESSAGES // 5):
+        with self._lock:
+            for _ in range(messages):
+                self._producer.produce(self.deployment.raw, self._next(), on_delivery=self._report)
+            self._producer.poll(0)
+
+    def account(self, dead=(), excused=()):
+        """Every id is on one priority topic and on `scored`, and all junk is a dead letter."""
+        self._feeding.clear()
+        self.burst(max(0, MESSAGES - self.sent))
+        assert self._producer.flush(240) == 0
+        assert not self._undelivered
+        ids = {str(n) for n in range(self.sent) if n % _JUNK_EVERY} - set(excused)
+        junk = {f"junk {n}".encode() for n in range(0, self.sent, _JUNK_EVERY)} | set(dead)
+        deployment = self.deployment
+
+        def on_priority_topics():
+            return {m.key().decode().removeprefix("plain:") for m in deployment.prioritised()}
+
+        eventually(lambda: on_priority_topics() >= ids, 300)
+        eventually(lambda: {m.value() for m in deployment.messages("dead-letter")} == junk)
+        eventually(lambda: {r["id"] for r in self.records("scored")} >= ids)
+        topics = defaultdict(list)
+        for message in deployment.prioritised():
+            topics[message.key()].append(message.topic())
+        assert [key for key, own in topics.items() if len(set(own)) > 1] == []
+        assert 0 not in self.statuses
+        return {
+            "messages": self.sent,
+            "lost": len(ids - on_priority_topics()),
+            "repeated": sum(len(own) - 1 for own in topics.values()),
+            "exits": len(self.statuses),
+        }
+
+    def account_for_stories(self, excused=()):
+        """Every High or Critical post is a member of a story."""
+        urgent = {r["id"] for r in self.records(r".+\.(high|critical)")} - set(excused)
+        members = {hashlib.sha256(f"plain:{id}".encode()).hexdigest()[:14] for id in urgent}
+        assert members
+        eventually(lambda: {m for s in self.stories() for m in s["members"]} >= members, 300)
+
+    def stories(self):
+        return {story["story"]: story for story in self.records("alerts")}.values()
+
+    def records(self, pattern):
+        return [json.loads(message.value()) for message in self.deployment.messages(pattern)]
+
+    def close(self):
+        self._closed.set()
+        self._thread.join()
+        self._producer.purge()
+
+    def _next(self):
+        number, self.sent = self.sent, self.sent + 1
+        if not number % _JUNK_EVERY:
+            return f"junk {number}"
+        text = f"{self._rows[number % len(self._rows)]['text']} {number}"
+        event = "flood" if number % _RARE_EVERY else "rare"
+        return json.dumps({"id": number, "event": event, "text": text})
+
+    def _report(self, error, _):
+        if error:
+            self._undelivered.append(error)
+
+    def _run(self):
+        while not self._closed.is_set():
+            if self._feeding.is_set():
+                self.burst(MESSAGES // 1000 + 7)
+            for entry in self._kept:
+                process, role, env = entry
+                if (status := process.popen.poll()) is not None:
+                    self.statuses.append(status)
+                    entry[0] = self.deployment.start("worker", "--role", role, **env)
+            time.sleep(0.1)
