@@ -41,6 +41,9 @@ class BatchConsumer(aiokafka.Consumer):
         """A full stream blocks the fetcher. Pausing the partition too would add a second's wait."""
 
 
+BatchConsumer.logger = aiokafka.Consumer.logger  # Faust's chatter is not ours
+
+
 class _Transport(aiokafka.Transport):
     Consumer = BatchConsumer
 

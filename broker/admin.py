@@ -1,5 +1,6 @@
 """Listing and creating topics. Every command starts here, so this is where a bad login shows."""
 
+import socket
 import time
 from collections.abc import Iterable
 
@@ -106,13 +107,21 @@ class Admin:
 
     def _why_unreachable(self) -> str:
         settings = self._settings
-        cause = self._errors.get(KafkaError._SSL) or self._errors.get(KafkaError._TRANSPORT, "")
-        if "isconnected" in cause or "SSL handshake" in cause:
+        if any(map(_accepts_connections, settings.brokers.split(","))):
             return (
-                f"Kafka at {settings.brokers} hangs up on {settings.protocol}; "
-                f"check TRIAGE_SECURITY_PROTOCOL ({cause})"
+                f"{settings.brokers} accepts a connection but does not answer in "
+                f"{settings.protocol}; check TRIAGE_SECURITY_PROTOCOL, and that Kafka is well"
             )
         return (
             f"no Kafka answers at {settings.brokers}; "
             "start one with `crisis-triage broker`, or set TRIAGE_BROKERS"
         )
+
+
+def _accepts_connections(address: str) -> bool:
+    host, _, port = address.rpartition(":")
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), timeout=1).close()
+    except (OSError, OverflowError):
+        return False
+    return True

@@ -31,6 +31,7 @@ def open_session(path: Path, device: Device = ONE_CORE) -> Session:
     _share_one_arena()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = device.threads
+    options.log_severity_level = 4  # errors arrive as exceptions, and would garble JSON logs
     options.enable_mem_pattern = False  # it would keep a plan for every shape it has seen
     options.add_session_config_entry("session.use_env_allocators", "1")
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")

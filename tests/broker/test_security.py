@@ -109,7 +109,11 @@ def test_one_set_of_settings_reaches_both_clients(secured, deployment, tmp_path,
         ("login", {"TRIAGE_SSL_CA_FILE": __file__}, "not a PEM certificate"),
         ("login", {"TRIAGE_SECURITY_PROTOCOL": "plaintext"}, "SASL_SSL or SASL_PLAINTEXT"),
         ("certificate", {"TRIAGE_SSL_CERT_FILE": ""}, "TRIAGE_SSL_CERT_FILE"),
-        ("certificate", {"TRIAGE_SSL_CERT_FILE": "", "TRIAGE_SSL_CA_FILE": ""}, "hangs up"),
+        (
+            "certificate",
+            {"TRIAGE_SSL_CERT_FILE": "", "TRIAGE_SSL_CA_FILE": ""},
+            "check TRIAGE_SECURITY_PROTOCOL",
+        ),
     ],
 )
 def test_a_wrong_password_or_certificate_fails_with_the_cause(secured, way, change, cause):

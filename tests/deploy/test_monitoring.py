@@ -40,7 +40,7 @@ def test_each_alert_has_a_test_and_a_runbook(rule):
 @needs_prometheus
 def test_every_rule_and_panel_names_series_that_exist(deployment, tmp_path):
     nobody = f"http://127.0.0.1:{free_port()}/"  # so that alerts wait
-    worker = deployment.start("worker", TRIAGE_WEBHOOK_URL=nobody)
+    worker = deployment.start("worker", TRIAGE_WEBHOOK_URL=nobody, TRIAGE_WEBHOOK_FORMAT="slack")
     assert worker.get("/readyz")[0] == 503
     assert worker.get("/healthz")[0] == 200
     deployment.send(*tiny.labelled_posts(["flood"]), b"junk")

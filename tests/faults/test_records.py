@@ -8,9 +8,7 @@ from confluent_kafka.admin import AdminClient
 from harness import eventually
 from trial import FULL
 
-from crisis_triage.models.bundle import checksum
-
-POISON = json.dumps({"id": "poison", "event": "flood", "text": "rain xyzzy today"}).encode()
+POISON = json.dumps({"id": "poison", "event": "flood", "text": "rain xyzzy " * 30}).encode()
 
 
 def reason_of(deployment, value):
@@ -74,15 +72,9 @@ def test_deleted_output_topics(trial, report):
 
 
 def test_a_post_that_always_raises_in_inference(trial, tiny_bundle, tmp_path, report):
-    """Its token is past the end of the word table, so ONNX Runtime itself fails."""
-    bundle = shutil.copytree(tiny_bundle, tmp_path / "bundle")
-    tokenizer, manifest = (
-        json.loads((bundle / f"{n}.json").read_text()) for n in ("tokenizer", "manifest")
-    )
-    tokenizer["model"]["vocab"]["xyzzy"] = 9999
-    (bundle / "tokenizer.json").write_text(json.dumps(tokenizer))
-    manifest["files"]["tokenizer.json"] = checksum(bundle / "tokenizer.json")
-    (bundle / "manifest.json").write_text(json.dumps(manifest))
+    """This bundle promises more positions than its graph has, so ONNX Runtime itself fails."""
+    manifest = shutil.copytree(tiny_bundle, bundle := tmp_path / "bundle") / "manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"window_tokens": 96}))
 
     trial.burst()
     trial.deployment.send(POISON)

@@ -38,13 +38,13 @@ def webhook():
 
 def test_kill_9_of_each_role(trial, webhook, report):
     url, bodies = webhook
-    hook = {"URL": url, "EVENTS": "rare", "PER_MINUTE": "100000"}
+    hook = {"URL": url, "SECRET": "only-for-this-test", "EVENTS": "rare", "PER_MINUTE": "100000"}
     worker = trial.deployment.start("worker", **{f"TRIAGE_WEBHOOK_{k}": v for k, v in hook.items()})
     eventually(lambda: worker.get("/readyz")[0] == 200, 180)
     trial.flow()
     trial.burst()
-    for role in ("score", "alert", "train", "webhook"):
-        child(worker, role).kill()
+    for process in [child(worker, role) for role in ("score", "alert", "train", "webhook")]:
+        process.kill()
     trial.flow()
 
     figures = trial.account()

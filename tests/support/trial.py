@@ -95,7 +95,7 @@ class Trial:
     def close(self):
         self._closed.set()
         self._thread.join()
-        self._producer.purge()
+        self._producer = None
 
     def _next(self):
         number, self.sent = self.sent, self.sent + 1
