@@ -2,12 +2,9 @@ name: crisis-triage
 
 x-triage: &triage
   init: true
+  env_file: [{ path: .env, required: false }] # any TRIAGE_* setting
   environment: &settings
     TRIAGE_BROKERS: kafka:19092
-    # Passed on from the shell or from `.env`, if they are set there.
-    TRIAGE_RAW_TOPICS:
-    TRIAGE_PARTITIONS:
-    TRIAGE_RETENTION_HOURS:
   volumes: ["triage:/data"] # shared, so that workers can read the trainer's models
   depends_on:
     kafka: { condition: service_healthy }
@@ -59,12 +56,6 @@ services:
     build: { context: ., target: serving }
     command: worker --role webhook
     profiles: [webhook]
-    environment:
-      <<: *settings
-      TRIAGE_WEBHOOK_URL:
-      TRIAGE_WEBHOOK_FORMAT:
-      TRIAGE_WEBHOOK_SECRET:
-      TRIAGE_WEBHOOK_MIN_LEVEL:
     networks:
       default: { aliases: [worker] } # the name that Prometheus looks up
 
@@ -75,7 +66,7 @@ services:
     ports: ["127.0.0.1:8478:8478"]
     environment:
       <<: *settings
-      TRIAGE_CONSOLE_PASSWORD: # it won't start without one
+      TRIAGE_CONSOLE_PASSWORD: ${TRIAGE_CONSOLE_PASSWORD:-} # it won't start without one
     volumes: []
     healthcheck:
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8478/healthz')"]

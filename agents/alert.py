@@ -36,7 +36,7 @@ _TIDY_EVERY = timedelta(minutes=5)
 def run(settings: Settings, health: Health) -> NoReturn:
     for kind in ("alert", "quiet", "retraction"):
         STORIES.labels(kind)
-    agent = AlertAgent(settings)
+    agent = AlertAgent(settings, health)
     with claim_slot(settings.data_dir, "alert") as slot:
         topics = [settings.topics.scored]
         run_agent(
@@ -50,8 +50,9 @@ class AlertAgent:
     """The owner of an event's partition folds its stories. Its state is the alerts topic itself,
     so what was published and what is remembered can't disagree after a crash."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, health: Health) -> None:
         self._settings = settings
+        self._health = health
         self._publisher = Publisher(settings)
         self._deletions = Deletions(settings)
         self._index = StoryIndex()
@@ -63,6 +64,7 @@ class AlertAgent:
         with self._lock, ControlTopic(self._settings, self._settings.topics.alerts) as alerts:
             self._index = StoryIndex()
             for messages in alerts.batches_to_end() if partitions else ():
+                self._health.note_well()
                 self._index.save(
                     (id, story)
                     for id, story in dict(keyed_records(messages, Story)).items()
@@ -73,6 +75,7 @@ class AlertAgent:
                 for keys in deletions.read_all():
                     self._deletions.add(keys)
                     self._fold([], keys)
+                    self._health.note_well()
 
     def handle(self, batch: list[Incoming]) -> None:
         with self._lock:

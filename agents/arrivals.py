@@ -1,5 +1,6 @@
 """A batch of raw messages, sorted into what each thing in it needs."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -18,7 +19,7 @@ from .incoming import Incoming
 class Arrivals:
     deletions: list[Deletion] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
-    origins: dict[str, Incoming] = field(default_factory=dict)  # of each post and deletion, by key
+    _origins: dict[str, list[Incoming]] = field(default_factory=lambda: defaultdict(list))
     _rejects: dict[tuple[str, int, int], tuple[Incoming, Rejected]] = field(default_factory=dict)
 
     @property
@@ -30,6 +31,11 @@ class Arrivals:
         self._rejects.setdefault(
             (message.topic, message.partition, message.offset), (message, error)
         )
+
+    def reject_post(self, key: str, error: Rejected) -> None:
+        """Every message that held it, since a batch may hold a post and its edit."""
+        for message in self._origins[key]:
+            self.reject(message, error)
 
     def add(
         self, batch: list[Incoming], topic_events: Mapping[str, str | None], matcher: EventMatcher
@@ -45,10 +51,10 @@ class Arrivals:
                     posts.append(
                         replace(item, event=event_slug(name or matcher.event_of(item) or ""))
                     )
-                    self.origins[item.key] = message
+                    self._origins[item.key].append(message)
                 elif isinstance(item, Deletion):
                     deletions.append(item)
-                    self.origins[item.key] = message
+                    self._origins[item.key].append(message)
                 elif isinstance(item, Notice):
                     self.notices.append(item)
                 else:

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Set
 
 from cachetools import TTLCache
 
-from ..broker.admin import Admin, MayNotCreate
+from ..broker.admin import Admin, Unreachable
 from ..broker.layout import event_topics
+from ..schemas.errors import TriageError
 from ..schemas.settings import Settings
 from ..schemas.topics import UNASSIGNED
 
@@ -44,7 +45,9 @@ class EventTopics:
             try:
                 self._admin.ensure(event_topics(self._settings, event))
                 self._ready.add(event)
-            except MayNotCreate as error:
+            except Unreachable:
+                raise
+            except TriageError as error:  # no right, a quota: that must not stop all scoring
                 self._refuse(event, str(error))
 
     def _refuse(self, event: str, reason: str) -> None:

@@ -1,9 +1,12 @@
 """A role's Faust app, whose stream carries one event a fetch rather than one a message."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import suppress
+from itertools import count
 from typing import Any, NamedTuple
 
 import faust
+from aiokafka.errors import IllegalStateError
 from faust.transport.drivers import aiokafka
 from faust.types import TP, Message
 from faust.types.auth import CredentialsT
@@ -15,24 +18,52 @@ from .incoming import Incoming
 
 
 class Fetch(NamedTuple):
-    generation: int | None  # of the consumer group
+    epoch: int
+    number: int  # from 0 in each epoch
     messages: list[Incoming]
 
 
 class BatchConsumer(aiokafka.Consumer):
     """Faust's path from consumer to agent costs more than alerts and training spend on a post.
-    So a whole fetch rides it as the value of its last message."""
+    So a whole fetch rides it as the value of its last message.
+
+    In a rebalance Faust discards what it has fetched, and rewinds. Each rewind begins an epoch,
+    within which fetches run unbroken from the committed offsets; earlier ones are void."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
+        self.epoch = 0
+        self.end_epoch()
+
+    def end_epoch(self) -> None:
+        self.epoch += 1
         self.fetched: dict[TP, int] = {}  # the next offset of each partition
+        self._numbers: Iterator[int] | None = None  # until the rewind
+
+    async def seek_to_committed(self) -> Mapping[TP, int]:
+        self.end_epoch()
+        epoch, committed = self.epoch, {}
+        with suppress(IllegalStateError):  # another rebalance has begun
+            committed = await super().seek_to_committed()
+            # aiokafka leaves a partition with no commit where it is: past what was discarded.
+            if new := [partition for partition, offset in committed.items() if not offset]:
+                await self._thread.seek_to_beginning(*new)
+            if epoch == self.epoch:
+                self._numbers = count()
+        return committed
 
     async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, Message]]:
+        epoch = self.epoch
         if not (fetched := [message async for _, message in super().getmany(timeout)]):
+            if self.flow_active and not self._numbers and self.assignment():
+                await self.perform_seek()
+            return
+        if epoch != self.epoch or not self._numbers:
+            await self.perform_seek()
             return
         self.fetched.update({message.tp: message.offset + 1 for message in fetched})
         last: Any = fetched[-1]
-        last.value = Fetch(last.generation_id, [_incoming(message) for message in fetched])
+        last.value = Fetch(epoch, next(self._numbers), [_incoming(m) for m in fetched])
         # Faust would silently drop an offset lower than one it has read, as after a truncated log.
         self._read_offset[last.tp] = None
         yield last.tp, last

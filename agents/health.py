@@ -15,13 +15,20 @@ class Health:
         self.limit_seconds = limit_seconds
         self.unready: str | None = "starting: reaching Kafka and loading the model"
         self._clock = clock
-        self._well_at: float | None = None
+        self._well_at = clock()
+        self.on_first_ready: Callable[[], object] = lambda: None
 
     def note_well(self) -> None:
         self._well_at = self._clock()
 
+    def note_ready(self) -> None:
+        self.unready = None
+        self.note_well()
+        self.on_first_ready()
+        self.on_first_ready = lambda: None
+
     def stalled_seconds(self) -> float:
-        return 0 if self._well_at is None else self._clock() - self._well_at
+        return self._clock() - self._well_at
 
     def why_unhealthy(self) -> str | None:
         if (seconds := self.stalled_seconds()) > self.limit_seconds:

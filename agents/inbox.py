@@ -2,6 +2,7 @@
 
 import asyncio
 
+from ..schemas.errors import TriageError
 from .faust_app import Fetch
 from .incoming import Incoming
 
@@ -16,7 +17,8 @@ class Inbox:
     def __init__(self, largest: int) -> None:
         self._largest = largest
         self._limit = min(_FIRST_BATCH, largest)
-        self._generation: int | None = None
+        self._epoch = self._fetches = 0
+        self._has_gap = False
         self._messages: list[Incoming] = []
         self._has_work, self._has_room = asyncio.Event(), asyncio.Event()
 
@@ -24,8 +26,12 @@ class Inbox:
         while len(self._messages) >= self._largest:
             self._has_room.clear()
             await self._has_room.wait()
-        if fetch.generation != self._generation:
-            self._generation, self._messages = fetch.generation, []
+        if fetch.epoch < self._epoch:
+            return
+        if fetch.epoch > self._epoch:
+            self._epoch, self._fetches, self._has_gap, self._messages = fetch.epoch, 0, False, []
+        self._has_gap |= fetch.number != self._fetches
+        self._fetches += 1
         self._messages += fetch.messages
         self.wake()
 
@@ -35,11 +41,12 @@ class Inbox:
     async def wait(self) -> None:
         await self._has_work.wait()
 
-    def take(self, generation: int | None) -> list[Incoming]:
-        """After a rebalance every partition is read again from its committed offset, so messages
-        of an earlier generation are dropped."""
-        if generation != self._generation:
+    def take(self, epoch: int) -> list[Incoming]:
+        """An earlier epoch's messages are dropped: whoever owns them now reads them again."""
+        if epoch != self._epoch:
             self._messages = []
+        elif self._has_gap:
+            raise TriageError("the consumer dropped a fetch")
         batch, self._messages = self._messages[: self._limit], self._messages[self._limit :]
         if not self._messages:
             self._has_work.clear()

@@ -24,7 +24,7 @@ from ..schemas.errors import TriageError
 from ..schemas.settings import Settings
 from . import metrics
 from .backlog import Backlog
-from .exits import exit_now, fail, fail_when_stuck, vital
+from .exits import exit_now, fail, vital
 from .faust_app import faust_app
 from .health import Health
 from .identity import Slot
@@ -68,7 +68,6 @@ def run_agent(settings: Settings, agent: Agent, health: Health) -> NoReturn:
 
     health.unready = "waiting for partitions"
     health.note_well()
-    fail_when_stuck(health)
     asyncio.run(main())
     exit_now(0)
 
@@ -135,7 +134,7 @@ class _BatchLoop:
             async with self._handling:
                 while self._reassigned:
                     await self._take_over()
-                if batch := self._inbox.take(self._app.consumer_generation_id):
+                if batch := self._inbox.take(self._consumer.epoch):
                     started = time.monotonic()
                     confirm = await asyncio.to_thread(self._agent.handle, batch)
                     self._inbox.took(time.monotonic() - started, len(batch))
@@ -160,8 +159,7 @@ class _BatchLoop:
         # Reading starts again from the last commit, so nothing since then counts as done.
         self._reassigned, self._confirmed, self._committed = False, {}, {}
         await asyncio.to_thread(self._agent.take_over, [tp.partition for tp in self._assigned])
-        self._health.unready = None
-        self._health.note_well()
+        self._health.note_ready()
         log.info("The %s agent has %d partitions", self._agent.role, len(self._assigned))
 
     async def _commit_often(self) -> None:
@@ -180,6 +178,10 @@ class _BatchLoop:
 
     async def _hand_over(self, *_: Any, **__: Any) -> None:
         """Finish the batch in hand before a rebalance, so that the next owner repeats little."""
+        self._consumer.end_epoch()
+        # Faust does this only for a member that had partitions.
+        self._consumer.stop_flow()
+        self._app.flow_control.suspend()
         async with self._handling:
             self._health.unready = "waiting for partitions"
             await self._finish_confirming()
@@ -187,7 +189,6 @@ class _BatchLoop:
 
     async def _on_assigned(self, _: Any, assigned: set[TP], **__: Any) -> None:
         self._assigned, self._reassigned = set(assigned), True
-        self._consumer.fetched.clear()
         self._inbox.wake()
 
     async def _watch_backlog(self) -> None:
@@ -198,9 +199,8 @@ class _BatchLoop:
                 self._health.note_well()
 
     async def _is_done_to(self, partition: TP, end: int) -> bool:
-        if self._health.unready or self._consumer.fetched.get(partition) != self._confirmed.get(
-            partition
-        ):
+        is_in_hand = self._consumer.fetched.get(partition) != self._confirmed.get(partition)
+        if is_in_hand or self._health.unready:
             return False
         try:
             return await asyncio.wait_for(self._consumer.position(partition), _LAG_SECONDS) >= end

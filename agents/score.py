@@ -21,6 +21,7 @@ from ..models.cache import CachedScorer
 from ..models.device import Device
 from ..models.scorer import EventModel, Scorer
 from ..models.verdicts import Verdict
+from ..schemas.errors import TriageError
 from ..schemas.records import Identified, Post, ScoredPost
 from ..schemas.settings import Settings
 from ..schemas.topics import UNASSIGNED
@@ -115,13 +116,19 @@ class ScoreAgent:
             return list(zip(posts, verdicts, strict=True))
         except Exception as error:  # whatever the tokenizer or ONNX Runtime may raise
             if len(posts) == 1:
-                # A model that fails on anything must end the worker, not drain the topic.
-                self._scorer.decide(["a trial"], models)
+                self._check(models[0])
                 rejected = Rejected(Reason.UNSCORABLE, f"{type(error).__name__}: {error}")
-                arrivals.reject(arrivals.origins[posts[0].key], rejected)
+                arrivals.reject_post(posts[0].key, rejected)
                 return []
         halves = (slice(len(posts) // 2), slice(len(posts) // 2, None))
         return [pair for h in halves for pair in self._verdicts(posts[h], models[h], arrivals)]
+
+    def _check(self, model: EventModel) -> None:
+        """A model that fails on anything must end the worker, not drain the topic."""
+        try:
+            self._scorer.decide(["a trial"], [model])
+        except Exception as error:
+            raise TriageError(f"{model.id} can score nothing: {error}") from error
 
     def _outputs(self, record: ScoredPost) -> tuple[Outgoing, Outgoing]:
         value = msgspec.json.encode(record)
@@ -143,7 +150,7 @@ class ScoreAgent:
             for failure in self._publisher.confirm(delivery)
         }
         for key, failure in refused.items():
-            arrivals.reject(arrivals.origins[key], Rejected(Reason.REFUSED, str(failure)))
+            arrivals.reject_post(key, Rejected(Reason.REFUSED, str(failure)))
         topic = self._topics.dead_letter
         publish_letters(self._publisher, [dead_letter(topic, *r) for r in arrivals.rejects])
 

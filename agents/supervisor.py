@@ -5,7 +5,7 @@ import os
 import subprocess
 import time
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from http.client import HTTPConnection, HTTPException
 from typing import Any, NoReturn
@@ -22,10 +22,16 @@ from .health import PATIENCE
 
 log = logging.getLogger(__name__)
 
-_STEADY_SECONDS = 30  # a child that lived this long was not failing at start
+_STEADY_SECONDS = 30  # after a life this long, a child is started again at once
 _LONGEST_PAUSE_SECONDS = 30
 _FAILED_STARTS = 3
 _ASK_SECONDS = 2
+
+
+def announce_ready() -> None:
+    """In a child. It may die before it is next asked, so it says this on its standard output."""
+    with suppress(OSError):
+        os.write(1, b"ready\n")
 
 
 class _Child:
@@ -33,7 +39,8 @@ class _Child:
         self.role = role
         self.port = 0
         self.restarts = -1
-        self.failed_starts = 0
+        self.failed_starts = 0  # in a row, that never became ready
+        self._short_lives = 0
         self.process: subprocess.Popen[Any] | None = None
         self._command = [*command, "--role", role]
         self._stack = ExitStack()
@@ -47,9 +54,10 @@ class _Child:
             self.process.wait()
         if self.process and self.process.poll() is not None:
             status, steady = self.process.returncode, now - self._started_at > _STEADY_SECONDS
-            # One that was killed from outside did not fail by itself.
-            self.failed_starts = 0 if steady or status < 0 else self.failed_starts + 1
-            pause = min(2**self.failed_starts - 1, _LONGEST_PAUSE_SECONDS)
+            was_ready = self.process.stdout and self.process.stdout.read()
+            self.failed_starts = 0 if was_ready else self.failed_starts + 1
+            self._short_lives = 0 if steady else self._short_lives + 1
+            pause = min(2 ** max(0, self._short_lives - 1) - 1, _LONGEST_PAUSE_SECONDS)
             log.error(
                 "The %s agent ended with status %d; next start in %d s", self.role, status, pause
             )
@@ -60,7 +68,9 @@ class _Child:
             self._answered_at = now
             metrics = {"TRIAGE_METRICS_HOST": "127.0.0.1", "TRIAGE_METRICS_PORT": str(self.port)}
             env = os.environ | metrics | {"TRIAGE_SUPERVISED": "1"}
-            self.process = self._stack.enter_context(running(self._command, env=env))
+            self.process = self._stack.enter_context(
+                running(self._command, env=env, stdout=subprocess.PIPE)
+            )
 
     def get(self, path: str) -> tuple[int, str] | None:
         """None if the child is down, starting or frozen."""

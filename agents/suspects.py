@@ -11,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 
+from ..schemas.errors import TriageError
 from .incoming import Incoming
 
 _STRIKES, _REMEMBERED = 2, 2000
@@ -49,12 +50,16 @@ class Suspects:
 
     @contextmanager
     def in_hand(self, batch: Sequence[Incoming]) -> Iterator[None]:
-        """The note stays if the block raises, since that too ends the process."""
+        """The note stays after an unforeseen error, since that too ends the process."""
         first = {(m.topic, m.partition): m.offset for m in reversed(batch)}
         last = {(m.topic, m.partition): m.offset for m in batch}
         offsets = {f"{key[0]}:{key[1]}": (first[key], last[key]) for key in first}
         self._write(msgspec.json.encode(_Note(offsets, None if batch[1:] else _name(batch[0]))))
-        yield
+        try:
+            yield
+        except TriageError:
+            self._write(b"")
+            raise
         self._write(b"")
 
     def _is_suspect(self, message: Incoming) -> bool:

@@ -41,7 +41,7 @@ def run(settings: Settings, health: Health) -> NoReturn:
     topics = settings.topics
     train_metrics.start()
     with claim_slot(settings.data_dir, "train") as slot:
-        agent = TrainAgent(settings, slot)
+        agent = TrainAgent(settings, slot, health)
         run_agent(
             settings,
             Agent("train", slot, [topics.scored], agent.store, agent.take_over, [agent.tick]),
@@ -54,8 +54,9 @@ class TrainAgent:
 
     `store` only saves a batch, so a rebalance never waits for training."""
 
-    def __init__(self, settings: Settings, slot: Slot) -> None:
+    def __init__(self, settings: Settings, slot: Slot, health: Health) -> None:
         self._settings = settings
+        self._health = health
         self._publisher = Publisher(settings)
         self._admin = Admin(settings)
         # Offsets mean nothing in a topic that was made again, or on another cluster.
@@ -119,6 +120,7 @@ class TrainAgent:
                 reader.seek(max(saved, end - _REPLAY_MESSAGES))
                 for messages in reader.batches_to(end):
                     self.store([Incoming.from_message(message) for message in messages])
+                    self._health.note_well()
         # A replay may have brought back posts whose deletions are no longer in memory.
         with closing(Deletions(self._settings)) as deletions:
             for keys in deletions.read_all():

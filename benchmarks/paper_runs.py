@@ -35,7 +35,7 @@ SMALLER = {
         "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     ),
 }
-SHORTER = {"epochs": "2", "batch_size": "32", "rate": "2e-4"}
+SHORTER = {"epochs": "2", "batch_size": "32", "rate": "1.82e-4", "warm_up_share": "0.091"}
 PAPER = ("strans-nb", "run1", "run2", "run3", "mtl-ens", "mtl-ens-new")
 PAPER += ("mtl-fta", "mtl-fta-nla", "mtl-ens-fta")
 RUNS = {name: (f"ucd-{name}", {}) for name in PAPER} | {
@@ -54,6 +54,8 @@ EFFECTS = (
     ("Annealing them", "mtl-fta-nla", "mtl-fta"),
     ("Those for EDA in the ensemble", "mtl-ens-fta", "mtl-ens"),
     ("Calibration", "run1-calibrated", "run1"),
+    ("The shipped model, against that", "The shipped model", "run1-calibrated"),
+    ("The shipped model, against TF-IDF", "The shipped model", "TF-IDF"),
 )
 COLUMNS = ("ndcg", "it_f1_act", "it_f1_all", "it_acc", "pri_f1_act", "pri_f1_all")
 COLUMNS += ("pri_r_act", "pri_r_all", "high_in_top_fifth")
@@ -79,7 +81,13 @@ def _without_rule(name: str, parts: Parts, test: list[LabelledPost], out: Path) 
         if not (out / name).exists():
             train_bundle(scaled_down(name), parts, out / name, out / "work")
         result = Scorer.from_folder(out / name).decide([post.text for post in test], rule=False)
-        np.savez(saved, result.type_scores, result.types, result.priority)
+        np.savez(
+            partial := out / f"{name}.partial.npz",
+            result.type_scores,
+            result.types,
+            result.priority,
+        )
+        partial.replace(saved)
     with np.load(saved) as arrays:
         return Decisions(*arrays.values(), np.zeros(len(test), bool), np.full(len(test), None))
 
@@ -106,7 +114,7 @@ def print_tables(tables: dict[str, Table]) -> None:
         print(f"| {name} |", " | ".join(f"{values[key]:.3f}" for key in COLUMNS), "|")
 
     # Every table is resampled with the same draws of events, so differences are paired.
-    draws = {name: resampled_metrics(tables[name]) for name in RUNS}
+    draws = {name: resampled_metrics(table) for name, table in tables.items()}
     print("\n| Technique |", " | ".join(COLUMNS), "|\n|---|" + "--:|" * len(COLUMNS))
     for technique, tried, plain in EFFECTS:
         cells = []
@@ -118,6 +126,8 @@ def print_tables(tables: dict[str, Table]) -> None:
 
 
 def main(data: Path, out: Path, only: list[str]) -> None:
+    if unknown := set(only) - set(RUNS):
+        sys.exit(f"no run {min(unknown)}; they are {', '.join(RUNS)}")
     train, dev, test = (
         list(read_file(data / "trecis" / f"{split}.jsonl", read_label))
         for split in ("train", "dev", "test")

@@ -13,19 +13,9 @@ from .client import REQUEST_SECONDS, client_config, retrying
 from .layout import new_topic
 from .security import ssl_context
 
-_FORBIDDEN = (
-    KafkaError.TOPIC_AUTHORIZATION_FAILED,
-    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
-    KafkaError.POLICY_VIOLATION,
-)
-
 
 class Unreachable(TriageError):
     """Unlike a refused login, this may pass."""
-
-
-class MayNotCreate(TriageError):
-    pass
 
 
 class Admin:
@@ -77,14 +67,18 @@ class Admin:
         missing = sorted(set(topics) - set(self.partition_counts()))
         wanted = [new_topic(self._settings, name) for name in missing]
         failed: dict[str, KafkaError] = {}
-        for name, created in self._client.create_topics(wanted).items() if wanted else ():
+        for name, created in (
+            self._client.create_topics(wanted, request_timeout=3 * REQUEST_SECONDS).items()
+            if wanted
+            else ()
+        ):
             try:
                 created.result()
             except KafkaException as error:
                 if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                     failed[name] = error.args[0]
         for error in failed.values():
-            raise (MayNotCreate if error.code() in _FORBIDDEN else TriageError)(
+            raise TriageError(
                 f"can't create {', '.join(failed)} ({error.str()}); have them created as "
                 "`crisis-triage topics` describes, and allow this user to see them"
             )

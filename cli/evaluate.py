@@ -14,13 +14,14 @@ from ..evaluation.report import Report
 from ..evaluation.run_file import RunLine
 from ..evaluation.table import Table, merge_judgements
 from ..feeds.errors import Reason, Rejected
-from ..feeds.files import read_file
+from ..feeds.files import FileReader, Strict, read_file
 from ..feeds.labels import read_label
 from ..schemas.errors import TriageError
 from ..schemas.progress import with_progress
 from ..schemas.records import LabelledPost, ScoredPost
 from ..schemas.settings import Settings
 from .common import JsonOption, chunks, needs_extra
+from .reading import EncodingOption, codec
 from .terminal import console, print_json, printable, say
 
 _TITLES = {
@@ -52,6 +53,7 @@ def evaluate(
         bool, typer.Option(help="Apply the Irrelevant rule to a model, as serving always does.")
     ] = True,
     as_json: JsonOption = False,
+    encoding: EncodingOption = "utf-8",
 ) -> None:
     """Print the official TREC-IS metrics of a run or a model; the shipped model by default."""
     if run and model:
@@ -60,7 +62,8 @@ def evaluate(
         raise typer.BadParameter("a run's types are already decided; --no-rule is for a model")
     if plot and plot.suffix not in (".png", ".svg", ".pdf"):
         raise typer.BadParameter("--plot must end in .png, .svg or .pdf")
-    posts = merge_judgements(read_file(gold, partial(read_label, ignore_unknown_types=True)))
+    reader = FileReader(Strict(), {}, codec(encoding))
+    posts = merge_judgements(reader.read(gold, partial(read_label, ignore_unknown_types=True)))
     if run:
         table = Table.from_run(posts, {line.tweet_id: line for line in read_file(run, _run_line)})
     else:

@@ -2,6 +2,8 @@
 
 import logging
 import sqlite3
+import sys
+import threading
 import traceback
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -14,15 +16,21 @@ from ..schemas.errors import TriageError
 from ..schemas.settings import Settings
 from .terminal import printable
 
+log = logging.getLogger(__name__)
+
 # Any other exception's message may quote the post that caused it.
 _QUOTABLE = (TriageError, OSError, sqlite3.Error, KafkaError, KafkaException)
 
 
-def configure_logs(settings: Settings) -> None:
+def configure_logs(settings: Settings, is_service: bool) -> None:
+    """A service's crash goes through the log too; a command run by hand shows all of it."""
     handler = logging.StreamHandler()
     handler.setFormatter(Formatter(settings.log_format == "json", settings.secrets))
     logging.basicConfig(handlers=[handler])
     logging.captureWarnings(True)
+    if settings.log_format == "json" or is_service:
+        sys.excepthook = lambda _, error, __: log.critical("Unexpected error", exc_info=error)
+        threading.excepthook = lambda e: log.critical("Unexpected error", exc_info=e.exc_value)
     logging.getLogger("crisis_triage").setLevel(logging.INFO)
     # It logs every failed attempt to connect; what we need of that arrives as an error.
     logging.getLogger("librdkafka").setLevel(logging.CRITICAL)
@@ -32,11 +40,11 @@ class Formatter(logging.Formatter):
     def __init__(self, as_json: bool, secrets: Sequence[str]) -> None:
         super().__init__()
         self._as_json = as_json
-        self._secrets = sorted(secrets, key=len, reverse=True)
+        self._secrets = secrets
 
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC)
-        message, trace = self._redacted(_message(record)), self._redacted(_trace(record))
+        message, trace = (redacted(t, self._secrets) for t in (_message(record), _trace(record)))
         if self._as_json:
             line = {"time": time, "level": record.levelname.lower(), "logger": record.name}
             line |= {"pid": record.process, "message": message} | (
@@ -46,13 +54,16 @@ class Formatter(logging.Formatter):
         heading = f"{time.astimezone():%H:%M:%S} {record.levelname} {printable(message)}"
         return f"{heading}\n{trace}".rstrip()
 
-    def _redacted(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "[secret]")
-        return text.encode(errors="replace").decode()
+
+def redacted(text: str, secrets: Sequence[str]) -> str:
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, "[secret]")
+    return text.encode(errors="replace").decode()
 
 
 def _message(record: logging.LogRecord) -> str:
+    if record.name == "asyncio":  # its later lines quote a task and its exception
+        return record.getMessage().partition("\n")[0]
     if not (isinstance(record.args, tuple) and record.args):
         return record.getMessage()
     return str(record.msg) % tuple(

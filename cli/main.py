@@ -30,7 +30,7 @@ from . import (
     train,
     worker,
 )
-from .logs import configure_logs
+from .logs import configure_logs, redacted
 from .terminal import say
 
 log = logging.getLogger(__name__)
@@ -65,8 +65,8 @@ app.add_typer(models.app, name="models")
 
 
 @app.callback()
-def _before_any_command() -> None:
-    configure_logs(Settings())
+def _before_any_command(context: typer.Context) -> None:
+    configure_logs(Settings(), context.invoked_subcommand in ("worker", "console", "connect"))
 
 
 def main() -> None:
@@ -77,10 +77,10 @@ def main() -> None:
     try:
         app()
     except (TriageError, OSError) as error:
-        if Settings().log_format == "json":
+        if (settings := Settings()).log_format == "json":
             log.critical("%s", error)
         else:
-            say(f"error: {error}")
+            say(redacted(f"error: {error}", settings.secrets))
         sys.exit(1)
     except ValidationError as error:
         for problem in error.errors():

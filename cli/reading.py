@@ -43,7 +43,7 @@ class _Reporter(Strict):
 def reading(columns: list[str] | None, encoding: str) -> Iterator[FileReader]:
     """A bad row is reported and the rest go through; the command then ends with status 1."""
     reporter = _Reporter()
-    yield FileReader(reporter, dict(map(_column, columns or ())), _codec(encoding))
+    yield FileReader(reporter, dict(map(_column, columns or ())), codec(encoding))
     if reporter.notices:
         say(
             "Notices: " + ", ".join(f"{count:,} {kind}" for kind, count in reporter.notices.items())
@@ -60,7 +60,7 @@ def _column(text: str) -> tuple[str, str]:
     return field, name
 
 
-def _codec(encoding: str) -> str:
+def codec(encoding: str) -> str:
     try:
         name = codecs.lookup(encoding).name
     except LookupError:

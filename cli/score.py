@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from msgspec.structs import replace
 
-from ..evaluation.run_file import RunLine
+from ..evaluation.run_file import Run
 from ..feeds.intake import Intake
 from ..feeds.payloads import read_payload
 from ..schemas.deleted import DeletedKeys
@@ -30,6 +30,9 @@ def score(
     file: Annotated[Path, typer.Argument(help="A file of posts; - is standard input.")],
     model: ModelOption = None,
     format: Annotated[Format, typer.Option(help="Or a TREC-IS run's lines.")] = Format.RECORDS,
+    topics: Annotated[
+        Path | None, typer.Option(help="The track's topics file, to number a run's events by.")
+    ] = None,
     column: ColumnOption = None,
     encoding: EncodingOption = "utf-8",
 ) -> None:
@@ -38,6 +41,9 @@ def score(
     from ..models.device import Device
     from ..models.scorer import Scorer
 
+    if topics and format != Format.TRECIS:
+        raise typer.BadParameter("--topics is for --format trecis")
+    run = Run(topics) if format == Format.TRECIS else None
     settings, intake = Settings(), Intake(DeletedKeys())
     with reading(column, encoding) as reader:
         scorer = CachedScorer(
@@ -53,7 +59,5 @@ def score(
                 reader.listener.notice(str(file), notice)
             routed = [replace(post, event=event_slug(post.event or "")) for post in posts]
             for post, record in zip(posts, scorer.score(routed, datetime.now(UTC)), strict=True):
-                topic = post.event or record.event
-                print_json(
-                    RunLine.from_scored(record, topic) if format == Format.TRECIS else record
-                )
+                if line := run.line(record, post.event or record.event) if run else record:
+                    print_json(line)

@@ -32,9 +32,10 @@ def worker(
     ] = None,
 ) -> None:
     """Run the agents. Start more workers to score more posts a second."""
+    from ..agents.exits import fail_when_stuck
     from ..agents.exposition import Pages, serve
     from ..agents.health import Health
-    from ..agents.supervisor import supervise
+    from ..agents.supervisor import announce_ready, supervise
     from ..alerts.webhook import Webhook
 
     settings = Settings()
@@ -52,6 +53,10 @@ def worker(
         health = Health(settings.stall_seconds)
         serve(settings, Pages.of_role(roles[0], health))
         _reach_kafka(settings)
+        if settings.supervised:
+            health.on_first_ready = announce_ready
+        health.note_well()
+        fail_when_stuck(health)
         import_module(f"..agents.{roles[0]}", __package__).run(settings, health)
 
 

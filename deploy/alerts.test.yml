@@ -14,6 +14,8 @@ tests:
         values: 1x19
       - series: triage_healthy{role="alert"}
         values: 1x9 stale
+      - series: triage_healthy{role="webhook"}
+        values: 1x9 stale
     promql_expr_test:
       - eval_time: 9m
         expr: &TriageWorkerDown sum without (alertname, alertstate, severity) (ALERTS{alertname="TriageWorkerDown",alertstate="firing"})
@@ -24,6 +26,7 @@ tests:
           - { labels: '{instance="a", job="crisis-triage"}', value: 1 }
           - { labels: '{role="train"}', value: 1 }
           - { labels: '{role="alert"}', value: 1 }
+          - { labels: '{role="webhook"}', value: 1 }
 
   - name: Three restarts to find a bad post are no crash loop
     interval: 1m

@@ -2,12 +2,14 @@
 groups:
   - name: crisis-triage
     rules:
+      # A stopped container leaves DNS, so its target vanishes rather than going down.
       - alert: TriageWorkerDown
         expr: >
           up{job="crisis-triage"} == 0
           or triage_role_up == 0
           or absent(triage_healthy{role="score"})
           or absent(triage_healthy{role="alert"})
+          or count by (role) (last_over_time(triage_healthy[1d])) unless count by (role) (triage_healthy)
         for: 2m
         labels: { severity: page }
         annotations:

@@ -29,9 +29,19 @@ class Ensemble:
 
     def split(self, text: str) -> list[str]:
         """Members have their own tokenizers, so a long post is cut as text."""
-        if all(len(member.split(text)) == 1 for member in self.members):
+        if self._fits(text):
             return [text]
-        return [text, *(p for s in sentences(text) for p in textwrap.wrap(s, _PASSAGE_CHARACTERS))]
+        passages = (p for s in sentences(text) for p in textwrap.wrap(s, _PASSAGE_CHARACTERS))
+        return [text, *(part for passage in passages for part in self._halved(passage))]
+
+    def _fits(self, text: str) -> bool:
+        return all(len(member.split(text)) == 1 for member in self.members)
+
+    def _halved(self, text: str) -> list[str]:
+        """Some tokenizers spend several tokens on each character of some scripts."""
+        if len(text) < 2 or self._fits(text):
+            return [text]
+        return [*self._halved(text[: len(text) // 2]), *self._halved(text[len(text) // 2 :])]
 
     def run(self, passages: Sequence[str], tops: object) -> tuple[Floats, Floats]:
         return self.read(passages)

@@ -34,6 +34,11 @@ def plan_batches(
     return plan[: ceil(len(plan) * schedule.epochs / ceil(schedule.epochs))]
 
 
+def quick_start(step: int, steps: int) -> float:
+    """The share of the rate to use: a short ramp that meets a straight line down to 0."""
+    return min((step + 1) / max(1, round(0.06 * steps)), 1 - step / steps)
+
+
 def fit(
     module: nn.Module,
     loss_of: Callable[[Rows], Tensor],
@@ -41,13 +46,12 @@ def fit(
     schedule: Schedule,
     checkpoint: Step,
     description: str,
-    warm_up_share: float = 0.06,
+    rate_shape: Callable[[int, int], float] = quick_start,
     after_step: Callable[[int], None] = lambda _: None,
 ) -> None:
     optimiser = torch.optim.AdamW(_parameter_groups(module, schedule), fused=True)
-    warm_up = max(1, round(warm_up_share * len(batches)))
     rates = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min((step + 1) / warm_up, 1 - step / len(batches))
+        optimiser, lambda step: rate_shape(step, len(batches))
     )
     parts: dict[str, Any] = {"module": module, "optimiser": optimiser, "rates": rates}
     if state := checkpoint.load():
@@ -56,7 +60,7 @@ def fit(
         torch.set_rng_state(state["random"])
 
     module.train()
-    saved_at = time.monotonic()
+    save_at = time.monotonic() + CHECKPOINT_SECONDS
     for batch in with_progress(batches[rates.last_epoch :], description):
         loss_of(batch).backward()
         nn.utils.clip_grad_norm_(module.parameters(), 1.0, foreach=True)
@@ -64,10 +68,14 @@ def fit(
         optimiser.zero_grad()
         rates.step()
         after_step(rates.last_epoch)
-        if batch is batches[-1] or time.monotonic() - saved_at > CHECKPOINT_SECONDS:
+        if batch is batches[-1] or time.monotonic() > save_at:
+            started = time.monotonic()
             states = {name: part.state_dict() for name, part in parts.items()}
             checkpoint.save(states | {"random": torch.get_rng_state()})
-            saved_at = time.monotonic()
+            # A large model takes long to save, and is saved less often.
+            save_at = time.monotonic() + CHECKPOINT_SECONDS * max(
+                1, (time.monotonic() - started) / 5
+            )
     module.eval()
 
 

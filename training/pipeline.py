@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from ..models.bundle import Bundle, Manifest, new_folder, write_manifest
 from ..models.scorer import Scorer
+from ..schemas.errors import TriageError
 from .corpus import Corpus, Part, Parts, read_supplement
 from .measure import metrics_of
 from .recipe import Recipe
@@ -18,6 +19,9 @@ from .ucd.recipes import MultiTask, NaiveBayes, Union
 
 def train_bundle(recipe: AnyRecipe, parts: Parts, out: Path, work: Path) -> Bundle:
     """Checkpoints stay in `work`, for other runs to share."""
+    for part in (Part.TRAIN, Part.DEV):
+        if not any(p.text and p.types is not None and p.priority for p in parts[part]):
+            raise TriageError(f"{part.name.lower()} has no post with text, types and a priority")
     if isinstance(recipe, Recipe) and recipe.supplement:
         parts = parts | read_supplement()
     with new_folder(out) as staging:

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 from ..models.bundle import ModelName
 
 Count = Annotated[int, Meta(ge=1)]
-Rate = Annotated[float, Meta(gt=0)]
+Rate = Annotated[float, Meta(gt=0, le=10_000)]
 Share = Annotated[float, Meta(ge=0, lt=1)]
 
 
@@ -72,7 +72,7 @@ class Finish(Section, frozen=True, kw_only=True):
 
 class BaseRecipe(Section, frozen=True, kw_only=True, tag_field="method"):
     name: ModelName
-    seed: int = 0
+    seed: Annotated[int, Meta(ge=0, lt=2**31)] = 0
     window_tokens: Annotated[int, Meta(ge=16, le=512)] = 96
     irrelevant_rule: bool = True  # in the figures that `train` reports; serving always applies it
 

@@ -13,6 +13,7 @@ from .recipe import Recipe
 from .ucd.recipes import MultiTask, NaiveBayes, Union
 
 RECIPES = Path(__file__).parent / "recipes"
+_ENSEMBLES_OWN = ("name", "irrelevant_rule")
 
 AnyRecipe = Recipe | MultiTask | NaiveBayes | Union
 Table = dict[str, Any]
@@ -20,8 +21,6 @@ Table = dict[str, Any]
 
 @dataclass(frozen=True)
 class Changes:
-    """Both apply to an ensemble's members, and not to the ensemble."""
-
     swaps: Mapping[str, str] = field(default_factory=dict)  # pretrained models, by name
     values: Mapping[str, str] = field(default_factory=dict)  # dotted keys, and TOML values
 
@@ -81,13 +80,22 @@ def _swapped(value: Any, swaps: Mapping[str, str]) -> Any:
 
 
 def _changed(table: Table, values: Mapping[str, str]) -> Table:
-    if isinstance(members := table.get("members"), list):
-        return table | {"members": [_changed(member, values) for member in members]}
     for key, text in values.items():
         value: Any = text
         with suppress(msgspec.DecodeError):  # a bare word is a string
             value = msgspec.toml.decode(f"value = {text}")["value"]
-        for part in reversed(key.split(".")):
-            value = {part: value}
-        table = _merged(table, value)
+        table = _with_value(table, key.split("."), value)
     return table
+
+
+def _with_value(table: Table, path: list[str], value: Any) -> Table:
+    """An ensemble passes a change to its members; a section's, to those with that section."""
+    if isinstance(members := table.get("members"), list) and path[0] not in _ENSEMBLES_OWN:
+        chosen = [len(path) == 1 or path[0] in member for member in members]
+        if not any(chosen):
+            raise TriageError(f"no member of the ensemble has [{path[0]}]")
+        pairs = zip(members, chosen, strict=True)
+        return table | {"members": [_with_value(m, path, value) if c else m for m, c in pairs]}
+    for part in reversed(path):
+        value = {part: value}
+    return _merged(table, value)

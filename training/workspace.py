@@ -1,6 +1,7 @@
 """Where a run keeps finished steps and checkpoints, so that it resumes after an interruption."""
 
 import hashlib
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,7 +34,7 @@ class Step:
 
     def save(self, state: object) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        partial = self._path.with_suffix(".partial")
+        partial = self._path.with_suffix(f".{os.getpid()}.partial")
         torch.save(state, partial)
         partial.replace(self._path)
 

@@ -54,3 +54,34 @@ def test_producers_may_use_any_compression(deployment):
         assert producer.flush(60) == 0
     deployment.worker()
     assert deployment.records(4).keys() == set(codecs)
+
+
+def test_a_fetch_that_faust_discards_before_any_commit_is_read_again(deployment, tmp_path):
+    """As when a rebalance ends a long poll. The moment is forced; what follows is Faust's own."""
+    (tmp_path / "sitecustomize.py").write_text("""
+import asyncio, sys
+from faust.transport.drivers.aiokafka import Consumer
+plain = Consumer._getmany
+async def interrupted(self, **options):
+    if records := await plain(self, **options):
+        del Consumer._getmany
+        self.stop_flow()
+        asyncio.get_running_loop().call_later(1, self.resume_flow)
+        print("discarded", file=sys.stderr)
+    return records
+Consumer._getmany = interrupted
+""")
+    worker = deployment.worker(PYTHONPATH=str(tmp_path))
+    deployment.send({"id": "first", "text": "rain"}, partition=0)
+    worker.wait_for("discarded")
+    deployment.send({"id": "second", "text": "rain"}, partition=0)
+    assert deployment.records(2).keys() == {"first", "second"}
+
+
+def test_a_supervisor_gives_up_on_a_scorer_that_is_killed_at_every_start(deployment, tmp_path):
+    killer = "import os, sys\nif sys.orig_argv[-1] == 'score': os.kill(os.getpid(), 9)"
+    (tmp_path / "sitecustomize.py").write_text(killer)
+    roles = ("--role", "score", "--role", "alert")
+    worker = deployment.start("worker", *roles, PYTHONPATH=str(tmp_path))
+    assert worker.popen.wait(75) == 1
+    assert "the score agent keeps failing" in worker.stderr

@@ -3,23 +3,25 @@
 import asyncio
 from contextlib import suppress
 
+import pytest
+
 from crisis_triage.agents.faust_app import Fetch
 from crisis_triage.agents.health import Health
 from crisis_triage.agents.inbox import Inbox
 from crisis_triage.agents.incoming import Incoming
 from crisis_triage.agents.suspects import Suspects
+from crisis_triage.schemas.errors import TriageError
 
 
 def messages(offsets):
     return [Incoming("raw", 0, offset, 1.0, None, b"", {}) for offset in offsets]
 
 
-def test_health_fails_only_after_the_limit_and_not_while_starting():
+def test_health_fails_only_after_the_limit_and_readiness_waits():
     now = 1000
     health = Health(60, lambda: now)
     assert (health.why_unhealthy(), bool(health.why_unready())) == (None, True)
-    health.unready = None
-    health.note_well()
+    health.note_ready()
     now += 60
     assert health.why_unready() is None
     now += 1
@@ -27,22 +29,29 @@ def test_health_fails_only_after_the_limit_and_not_while_starting():
     assert health.why_unready() == health.why_unhealthy()
 
 
-def test_batches_grow_with_speed_and_skip_nothing_but_an_earlier_generation():
+def test_batches_grow_with_speed_and_skip_nothing_but_an_earlier_epoch():
     async def scenario():
         inbox = Inbox(largest=100)
-        await inbox.put(Fetch(1, messages(range(500, 510))))
-        await inbox.put(Fetch(2, messages(range(200))))
+        await inbox.put(Fetch(1, 0, messages(range(500, 510))))
+        await inbox.put(Fetch(2, 0, messages(range(200))))
         batches = [inbox.take(2)]
         for seconds in (0.01, 20, 0.01):
             inbox.took(seconds, len(batches[-1]))
             batches.append(inbox.take(2))
-        await inbox.put(Fetch(2, messages([200])))
+        await inbox.put(Fetch(2, 1, messages([200])))
         return batches, inbox.take(3)
 
     batches, after_rebalance = asyncio.run(scenario())
     assert [len(batch) for batch in batches] == [32, 100, 10, 58]
     assert [m.offset for batch in batches for m in batch] == list(range(200))
     assert after_rebalance == []
+
+
+def test_nothing_is_handled_past_a_dropped_fetch():
+    inbox = Inbox(largest=100)
+    asyncio.run(inbox.put(Fetch(1, 1, messages([5]))))
+    with pytest.raises(TriageError, match="dropped a fetch"):
+        inbox.take(1)
 
 
 def test_two_deadly_messages_in_one_batch_are_both_found_and_no_other(tmp_path):

@@ -1,3 +1,4 @@
+import gzip
 import json
 import signal
 
@@ -97,3 +98,27 @@ def test_the_demo_shows_alerts_and_ctrl_c_leaves_nothing_behind(tmp_path):
     assert len(children) >= 2
     assert [child for child in children if child.is_running()] == []
     assert list(temporary.glob("crisis-triage-*")) == []
+
+
+def test_an_official_run_is_written_and_judged_by_the_tracks_own_files(tmp_path, tiny_bundle):
+    topics = tmp_path / "topics.txt"
+    topics.write_text(
+        "<top>\n<num>TRECIS-CTIT-H-076</num>\n<dataset>weirFlood2020</dataset>\n</top>"
+    )
+    post = {"id": "1" * 18, "event": "weirFlood2020", "text": "trapped roof rescue"}
+    score = ("score", "-", "--model", tiny_bundle, "--format", "trecis", "--topics", topics)
+    written = run(*score, stdin=f"{json.dumps(post)}\n" * 2)
+    [line] = printed_json(written)
+    assert (line["topic"], line["tweet_id"], len(line)) == ("TRECIS-CTIT-H-076", post["id"], 6)
+    assert "no <dataset>" in run(*score, stdin=json.dumps(post | {"event": "other"})).stderr
+
+    (tmp_path / "run.json.gz").write_bytes(gzip.compress(written.stdout.encode()))
+    for types, priority in (("postCategories", "postPriority"), ("categories", "priority")):
+        tweet = {"postID": post["id"], types: ["SearchAndRescue"], priority: "Critical"}
+        labels = {"annotator": "é", "events": [{"eventid": "weirFlood2020", "tweets": [tweet]}]}
+        (gold := tmp_path / "labels.json").write_text(
+            json.dumps(labels, ensure_ascii=False), "latin-1"
+        )
+        options = ("--run", tmp_path / "run.json.gz", "--encoding", "latin-1", "--json")
+        [report] = printed_json(run("evaluate", gold, *options))
+        assert (report["it_acc"], report["high_recall"]) == (1, 1)

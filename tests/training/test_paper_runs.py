@@ -10,6 +10,7 @@ import pytest
 import tiny
 import torch
 from harness import printed_json, run, write_lines
+from msgspec.structs import replace
 from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import normalize
 
@@ -211,10 +212,31 @@ def test_the_best_epoch_is_kept_across_an_interruption(deberta, tmp_path, monkey
 
 
 def test_annealing_drops_only_what_the_model_surely_contradicts():
-    chances = torch.tensor([[0.95, 0.1], [0.1, 0.95], [0.1, 0.6]])
+    chances = torch.tensor([[0.94, 0.95], [0.1, 0.95], [0.1, 0.6]])
     labels = torch.tensor([[1, 0]] * 3)
     assert multi_task.contradicted(chances, labels, 0.9).tolist() == [False, True, False]
     assert multi_task.contradicted(chances, labels, 0.5).tolist() == [False, True, True]
+
+
+def test_the_rate_peaks_after_a_tenth_of_the_steps_and_falls_to_nothing():
+    shares = [multi_task.warm_up_and_decay(0.1, step, 1000) for step in (0, 99, 550, 1000)]
+    assert shares == [0.01, 1, 0.5, 0]
+
+
+def test_a_change_to_a_section_reaches_only_the_members_that_have_it():
+    changes = Changes(values={"eda.posts_a_type": "9", "epochs": "2", "name": "mine"})
+    recipe = load_recipe("ucd-mtl-ens", changes)
+    assert [member.get("eda") for member in recipe.members] == [None, {"posts_a_type": 9}, None]
+    assert (recipe.name, {member["epochs"] for member in recipe.members}) == ("mine", {2})
+
+
+@pytest.mark.parametrize("missing", ["types", "priority", "text"])
+def test_dev_posts_that_could_not_choose_an_epoch_are_refused_at_once(missing, tmp_path):
+    dev = [
+        replace(post, **{missing: "" if missing == "text" else None}) for post in PARTS[Part.DEV]
+    ]
+    with pytest.raises(TriageError, match="dev has no post with text, types and a priority"):
+        train_bundle(load_recipe("ucd-run1"), PARTS | {Part.DEV: dev}, tmp_path / "b", tmp_path)
 
 
 def test_eda_fills_rare_types_with_all_four_operations_and_real_synonyms():

@@ -72,8 +72,8 @@ class _Writer:
         inputs = tokenizer(prompts, padding=True, return_tensors="pt").to(model.device)
         tokens = model.generate(
             **inputs,
-            do_sample=True,
-            top_k=self._generation.top_k,
+            do_sample=False,
+            logits_processor=[self._draw],
             max_new_tokens=self._generation.max_tokens,
             pad_token_id=tokenizer.pad_token_id,
         )
@@ -81,6 +81,12 @@ class _Writer:
             tokens[:, inputs["input_ids"].shape[1] :], skip_special_tokens=True
         )
         return [answer.partition("\n")[0].strip() for answer in answers]
+
+    def _draw(self, _: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+        """Top-k sampling, as a choice that greedy decoding must follow. The library's own draws
+        from the whole vocabulary, which on a CPU takes longer than the model."""
+        best, tokens = scores.topk(min(self._generation.top_k, scores.shape[1]))
+        return scores.scatter(1, tokens.gather(1, best.softmax(1).multinomial(1)), torch.inf)
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:

@@ -1,6 +1,7 @@
 """Fine-tuning a whole encoder as the paper does, and keeping its best epoch."""
 
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -43,10 +44,15 @@ def joint_loss(logits: Tensor, targets: Tensor, known: Tensor, priority_weight: 
     return types + priority_weight * priority
 
 
+def warm_up_and_decay(share: float, step: int, steps: int) -> float:
+    """Straight up to the whole rate over the first `share` of steps, and straight down to 0."""
+    warm_up = max(1, round(share * steps))
+    return min((step + 1) / warm_up, (steps - step) / max(1, steps - warm_up))
+
+
 def contradicted(chances: Tensor, labels: Tensor, confidence: float) -> Tensor:
-    """Noisy label annealing: the posts whose most probable type is another, and surely so."""
-    highest, chosen = chances.max(dim=1)
-    return (highest > confidence) & (labels[torch.arange(len(labels)), chosen] == 0)
+    """Noisy label annealing: the posts that are denied their own type, and surely of another."""
+    return (chances.amax(dim=1) > confidence) & ((chances * labels[:, :PRIORITY]).amax(dim=1) < 0.5)
 
 
 class Run(nn.Module):
@@ -92,7 +98,7 @@ class Run(nn.Module):
             schedule,
             checkpoint,
             description,
-            warm_up_share=recipe.warm_up_share,
+            rate_shape=partial(warm_up_and_decay, recipe.warm_up_share),
             after_step=after_step,
         )
 
@@ -110,7 +116,7 @@ class Run(nn.Module):
         return joint_loss(logits, self._targets[batch], self._known[batch], weight)
 
     def _end_epoch(self, epoch: int) -> None:
-        dev = self._corpus.rows(Part.DEV)
+        dev = np.flatnonzero((self._corpus.part == Part.DEV) & self._corpus.known[:, 0])
         table = Table.from_gold([self._corpus.posts[row] for row in dev])
         predicted = self.chances(self.model, dev)[:, :PRIORITY].numpy() >= 0.5
         if (f1 := type_f1(table.with_predictions(predicted, table.priority)).mean()) > self.best_f1:
