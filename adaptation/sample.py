@@ -30,6 +30,7 @@ _ADD = "INSERT OR REPLACE INTO posts VALUES (?, ?, ?, ?, ?, ?)"
 # A retweet leaves the original's key in place, so that deleting the original removes the text.
 _ADD_RETWEET = f"""{_ADD} ON CONFLICT (event, digest)
     DO UPDATE SET rank = MAX(rank, excluded.rank), scored_at = MAX(scored_at, excluded.scored_at)"""
+_DROP_EDITED = "DELETE FROM posts WHERE event = ? AND key = ? AND digest != ?"
 _TRIM = """
     DELETE FROM posts WHERE event = ?1 AND rank <= (
         SELECT rank FROM posts WHERE event = ?1 ORDER BY rank DESC LIMIT 1 OFFSET ?2
@@ -51,12 +52,13 @@ class Sample:
     def add(self, posts: Collection[ScoredPost], positions: Mapping[str, int]) -> None:
         """`positions` says how far each partition has been read, and is saved with the posts."""
         with self._transaction() as db:
-            for post in posts:
-                db.execute(_ADD_RETWEET if is_retweet(post.text) else _ADD, _row(post))
-            db.executemany(
-                _TRIM,
-                [(event, self._size) for event in {post.event for post in posts}],
-            )
+            floors = {event: self._floor(event) for event in {post.event for post in posts}}
+            for post, row in zip(posts, map(_row, posts), strict=True):
+                if row[-1] >= floors[post.event]:
+                    db.execute(_ADD_RETWEET if is_retweet(post.text) else _ADD, row)
+                else:  # most of a surge; if it is an edit, the earlier text must still go
+                    db.execute(_DROP_EDITED, row[:3])
+            db.executemany(_TRIM, [(event, self._size) for event in floors])
             db.executemany("INSERT OR REPLACE INTO positions VALUES (?, ?)", positions.items())
 
     def position(self, name: str) -> int:
@@ -87,6 +89,12 @@ class Sample:
     def expire(self, before: float) -> None:
         with self._transaction() as db:
             db.execute("DELETE FROM posts WHERE scored_at < ?", [before])
+
+    def _floor(self, event: str) -> float:
+        """The rank that a post needs to enter."""
+        query = "SELECT rank FROM posts WHERE event = ? ORDER BY rank DESC LIMIT 1 OFFSET ?"
+        row = self._db.execute(query, [event, self._size - 1]).fetchone()
+        return row[0] if row else -math.inf
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:

@@ -41,7 +41,15 @@ def run(settings: Settings, health: Health) -> NoReturn:
         topics = [settings.topics.scored]
         run_agent(
             settings,
-            Agent("alert", slot, topics, agent.handle, agent.take_over, [agent.tick]),
+            Agent(
+                "alert",
+                slot,
+                topics,
+                agent.handle,
+                agent.take_over,
+                [agent.tick],
+                linger_seconds=0.02,
+            ),
             health,
         )
 

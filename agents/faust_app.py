@@ -1,5 +1,6 @@
 """A role's Faust app, whose stream carries one event a fetch rather than one a message."""
 
+import asyncio
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import suppress
 from itertools import count
@@ -32,6 +33,7 @@ class BatchConsumer(aiokafka.Consumer):
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
+        self.linger_seconds = 0.0
         self.epoch = 0
         self.end_epoch()
 
@@ -67,6 +69,8 @@ class BatchConsumer(aiokafka.Consumer):
         # Faust would silently drop an offset lower than one it has read, as after a truncated log.
         self._read_offset[last.tp] = None
         yield last.tp, last
+        if len(fetched) < self.app.conf.broker_max_poll_records:
+            await asyncio.sleep(self.linger_seconds)
 
     def on_buffer_full(self, tp: TP) -> None:
         """A full stream blocks the fetcher. Pausing the partition too would add a second's wait."""
@@ -100,6 +104,7 @@ def faust_app(settings: Settings, role: str, slot: Slot) -> faust.App:
         broker_request_timeout=30,
         broker_rebalance_timeout=25,
         broker_max_poll_records=settings.batch_size,
+        consumer_max_fetch_size=256_000,  # a partition; a larger message still comes
         stream_buffer_maxsize=2,
         stream_recovery_delay=0,
     )

@@ -56,13 +56,15 @@ class Agent:
     ticks: Collection[Callable[[], object]] = ()
     # For an agent whose output follows later: false while any of it is still owed.
     may_commit: Callable[[], bool] = lambda: True
+    # A pause after a small fetch, so that the next is larger and costs less a message.
+    linger_seconds: float = 0
 
 
 def run_agent(settings: Settings, agent: Agent, health: Health) -> NoReturn:
     """Runs until a stop signal (status 0) or a failure (status 1), then ends the process."""
 
     async def main() -> NoReturn:
-        threads = ThreadPoolExecutor(len(agent.ticks) + 3)  # and handling, confirming, the lag
+        threads = ThreadPoolExecutor(len(agent.ticks) + 2)  # and confirming, and the lag
         asyncio.get_running_loop().set_default_executor(threads)
         await _BatchLoop(settings, agent, health).run()
 
@@ -78,6 +80,7 @@ class _BatchLoop:
         self._health = health
         self._app = faust_app(settings, agent.role, agent.slot)
         self._consumer: Any = self._app.consumer
+        self._consumer.linger_seconds = agent.linger_seconds
         self._backlog = Backlog(settings, self._app.conf.id, agent.topics)
         self._inbox = Inbox(settings.batch_size)
         self._handling = asyncio.Lock()
@@ -129,6 +132,8 @@ class _BatchLoop:
             fail(error)  # Faust would restart the agent, and go on past the messages
 
     async def _handle_batches(self) -> None:
+        # Always the same thread, whose caches and allocator stay warm.
+        loop, thread = asyncio.get_running_loop(), ThreadPoolExecutor(1)
         while True:
             await self._inbox.wait()
             async with self._handling:
@@ -136,7 +141,7 @@ class _BatchLoop:
                     await self._take_over()
                 if batch := self._inbox.take(self._consumer.epoch):
                     started = time.monotonic()
-                    confirm = await asyncio.to_thread(self._agent.handle, batch)
+                    confirm = await loop.run_in_executor(thread, self._agent.handle, batch)
                     self._inbox.took(time.monotonic() - started, len(batch))
                     await self._finish_confirming()
                     confirming = partial(self._confirm, batch, confirm)

@@ -46,7 +46,9 @@ def run(settings: Settings, health: Health) -> NoReturn:
     score_metrics.start(scorer.default.id)
     with claim_slot(settings.data_dir, "score") as slot:
         own = ScoreAgent(settings, scorer, slot)
-        agent = Agent("score", slot, settings.raw_topics, own.handle, ticks=own.ticks)
+        agent = Agent(
+            "score", slot, settings.raw_topics, own.handle, ticks=own.ticks, linger_seconds=0.02
+        )
         run_agent(settings, agent, health)
 
 

@@ -44,7 +44,15 @@ def run(settings: Settings, health: Health) -> NoReturn:
         agent = TrainAgent(settings, slot, health)
         run_agent(
             settings,
-            Agent("train", slot, [topics.scored], agent.store, agent.take_over, [agent.tick]),
+            Agent(
+                "train",
+                slot,
+                [topics.scored],
+                agent.store,
+                agent.take_over,
+                [agent.tick],
+                linger_seconds=0.1,
+            ),
             health,
         )
 

@@ -15,12 +15,13 @@ import psutil
 import requests
 
 from crisis_triage.broker.admin import Admin
+from crisis_triage.broker.control import record_message
 from crisis_triage.broker.embedded import HOST, embedded_kafka
 from crisis_triage.broker.follower import Follower
 from crisis_triage.broker.layout import event_topics, fixed_topics
 from crisis_triage.broker.processes import free_port, running
+from crisis_triage.broker.publisher import Publisher
 from crisis_triage.cli.common import OWN_COMMAND
-from crisis_triage.cli.produce import send
 from crisis_triage.feeds.replay import at_rate, when_due
 from crisis_triage.schemas.records import Post
 from crisis_triage.schemas.settings import Settings
@@ -63,6 +64,7 @@ class Rig(ExitStack):
         self.follower = self.enter_context(
             Follower(settings, settings.topics.priority_pattern(), from_beginning=True)
         )
+        self.publisher = Publisher(settings)  # kept, as a new one takes half a second to begin
         self.processes: list[psutil.Process] = []
 
     def start(self, *arguments: str) -> str:
@@ -105,6 +107,10 @@ class Rig(ExitStack):
         self.wait(sample)
         return Run(posts, cpu_seconds() - cpu, time.monotonic() - start, peak / 1e6)
 
+    def send(self, posts: Iterable[Post]) -> None:
+        topic = self.settings.raw_topic
+        self.publisher.publish(record_message(topic, post.key, post) for post in posts)
+
     def drain(self, posts: Sequence[Post]) -> Run:
         """All at once, until each is on a priority topic."""
         waiting = {post.key.encode() for post in posts}
@@ -114,7 +120,7 @@ class Rig(ExitStack):
                 waiting.difference_update(message.key() for message in messages)
             return not waiting
 
-        return self.measure(len(posts), is_done, lambda: send(self.settings, posts))
+        return self.measure(len(posts), is_done, lambda: self.send(posts))
 
     def latencies(self, posts: Sequence[Post], rate: float) -> list[float]:
         """Seconds from the moment that a post was due to be sent until a subscriber has it."""
@@ -126,7 +132,7 @@ class Rig(ExitStack):
                 sent_at[post.key.encode()] = start + index / rate
                 yield post
 
-        sender = threading.Thread(target=send, args=(self.settings, timed()))
+        sender = threading.Thread(target=self.send, args=[timed()])
         sender.start()
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while len(waits) < len(posts):

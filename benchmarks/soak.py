@@ -14,7 +14,6 @@ import requests
 import typer
 from rig import Rig, kafka
 
-from crisis_triage.cli.produce import send
 from crisis_triage.feeds.files import read_file
 from crisis_triage.feeds.payloads import read_payload
 from crisis_triage.schemas.records import Post
@@ -46,7 +45,7 @@ def main(file: Path, minutes: int = 60, rate: int = 60) -> None:
         for second in range(60 * minutes):
             posts = [post() for _ in range(rate)]
             waiting.update(post.key.encode() for post in posts)
-            send(rig.settings, posts)
+            rig.send(posts)
             while time.monotonic() < start + second + 1:
                 collect()
             if second % 10 == 9:

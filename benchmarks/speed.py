@@ -69,6 +69,7 @@ class Benchmark:
         self._posts = self._distinct[:POSTS]
         self._scratch = scratch
         self._scorer = Scorer.from_folder()
+        self._through_kafka(self._posts[:1000])  # for the JVM to warm up
         self._usual = self._through_kafka(self._posts)
 
     def paths(self) -> None:
@@ -214,7 +215,7 @@ def _follow(role: str, records: list[ScoredPost], rate: float) -> Run:
         now = datetime.now(UTC)
         values = [msgspec.json.encode(replace(record, scored_at=now)) for record in records]
         messages = (Outgoing(topic, EVENT.encode(), v) for v in when_due(at_rate(values, rate)))
-        sender = threading.Thread(target=Publisher(settings).publish, args=[messages])
+        sender = threading.Thread(target=rig.publisher.publish, args=[messages])
 
         def is_done() -> bool:
             time.sleep(0.2)
