@@ -49,7 +49,7 @@ class BatchConsumer(aiokafka.Consumer):
             committed = await super().seek_to_committed()
             # aiokafka leaves a partition with no commit where it is: past what was discarded.
             if new := [partition for partition, offset in committed.items() if not offset]:
-                await self._thread.seek_to_beginning(*new)
+                await self._thread.seek_to_beginning(*map(aiokafka.ensure_aiokafka_TP, new))
             if epoch == self.epoch:
                 self._numbers = count()
         return committed

@@ -3,13 +3,10 @@
 python benchmarks/live_learning.py GOLD.jsonl --rate POSTS_A_SECOND
 """
 
-import os
-import tempfile
 import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -17,22 +14,14 @@ import msgspec
 import numpy as np
 import typer
 from msgspec.structs import replace
+from rig import Rig, kafka
 
 from crisis_triage.broker.control import record_message
-from crisis_triage.broker.embedded import HOST, embedded_kafka
-from crisis_triage.broker.follower import Follower
-from crisis_triage.broker.processes import free_port, running
-from crisis_triage.broker.publisher import Publisher
 from crisis_triage.broker.tables import decisions_table
-from crisis_triage.cli.common import OWN_COMMAND
-from crisis_triage.cli.produce import send
 from crisis_triage.feeds.files import read_file
 from crisis_triage.feeds.labels import read_label
 from crisis_triage.feeds.replay import at_rate, when_due
 from crisis_triage.schemas.records import Post, ScoredPost
-from crisis_triage.schemas.settings import Settings
-
-SETTLE_SECONDS = 20
 
 
 def main(gold: Path, rate: float = 220, seconds: float = 80) -> None:
@@ -40,7 +29,8 @@ def main(gold: Path, rate: float = 220, seconds: float = 80) -> None:
     [(largest, _)] = Counter(row.event for row in rows).most_common(1)
     labels = [replace(row, event="live") for row in rows if row.event == largest][::30][:60]
     texts = islice(cycle(row.text for row in rows), round(rate * seconds))
-    posts = [Post(id=str(index), text=text, event="live") for index, text in enumerate(texts)]
+    # Numbered, so that none comes from the cache.
+    posts = [Post(id=str(n), text=f"{text} {n}", event="live") for n, text in enumerate(texts)]
     sent_at: dict[str, float] = {}
 
     def timed() -> Iterator[Post]:
@@ -48,19 +38,12 @@ def main(gold: Path, rate: float = 220, seconds: float = 80) -> None:
             sent_at[post.id] = time.time()
             yield post
 
-    with ExitStack() as stack:
-        folder, port = Path(stack.enter_context(tempfile.TemporaryDirectory())), free_port()
-        os.environ.update(
-            TRIAGE_BROKERS=f"{HOST}:{port}", TRIAGE_DATA_DIR=str(folder), TRIAGE_METRICS_PORT="0"
-        )
-        settings = Settings()
-        stack.enter_context(embedded_kafka(folder / "kafka", port))
-        for roles in ([], ["--role", "score"]):
-            stack.enter_context(running([*OWN_COMMAND, "worker", *roles]))
-        follower = stack.enter_context(Follower(settings, settings.topics.priority_pattern(), True))
-        decisions = stack.enter_context(decisions_table(settings))
-        time.sleep(SETTLE_SECONDS)  # for the workers to start
-        threading.Thread(target=send, args=(settings, timed()), daemon=True).start()
+    with kafka(), Rig(["live"]) as rig:
+        settings, follower = rig.settings, rig.follower
+        rig.start("worker")
+        rig.start("worker", "--role", "score")
+        decisions = rig.enter_context(decisions_table(settings))
+        threading.Thread(target=rig.send, args=[timed()], daemon=True).start()
 
         start, labelled_at, received = time.time(), 0.0, {}
         while len(received) < len(posts):
@@ -68,7 +51,7 @@ def main(gold: Path, rate: float = 220, seconds: float = 80) -> None:
                 raise RuntimeError(f"{len(posts) - len(received)} posts never came")
             if not labelled_at and time.time() > start + seconds / 10:
                 messages = [record_message(settings.topics.labels, row.key, row) for row in labels]
-                Publisher(settings).publish(messages)
+                rig.publisher.publish(messages)
                 labelled_at = time.time()
             for message in follower.poll(0.02):
                 record = msgspec.json.decode(message.value() or b"", type=ScoredPost)

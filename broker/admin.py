@@ -24,8 +24,9 @@ class Admin:
         self._settings = settings
         self._errors: dict[int, str] = {}  # the latest of each code
         errors = self._errors
-        on_error = {"error_cb": lambda error: errors.update({error.code(): error.str()})}
-        self._client = AdminClient(client_config(settings) | on_error)
+        config = client_config(settings)
+        config["error_cb"] = lambda error: errors.update({error.code(): error.str()})
+        self._client = AdminClient(config)
 
     def partition_counts(self) -> dict[str, int]:
         self._client.poll(0)

@@ -8,8 +8,6 @@ from .fields import Json, as_list, dig, point
 from .items import Item
 from .parsing import parse_json
 
-_NAMES_IN_2018 = {"categories": "types"}
-
 
 def read(payload: Json) -> list[Item] | None:
     """None if the payload is not the track's."""
@@ -43,7 +41,9 @@ def read(payload: Json) -> list[Item] | None:
 def judgements(payload: Json) -> list[Json]:
     """The rows of one of the track's label files, which hold no text."""
     return [
-        {_NAMES_IN_2018.get(key, key): v for key, v in tweet.items()}
+        {
+            ("types" if key == "categories" else str(key)): v for key, v in tweet.items()
+        }  # as in 2018
         | {"event": dig(event, "eventid")}
         for event in as_list(payload.get("events"))
         for tweet in as_list(dig(event, "tweets"))

@@ -19,7 +19,8 @@ from .network import Layer, Network, Top, Trunk, mean_pool, mixed_precision
 from .word_table import WordTable
 
 # transformers 5.17 marks DeBERTa's helpers for TorchScript, which torch 2.16 no longer has.
-vars(torch.jit).setdefault("script", lambda function: function)
+if not hasattr(torch.jit, "script"):
+    setattr(torch.jit, "script", lambda function: function)  # noqa: B010
 
 
 @dataclass(frozen=True)

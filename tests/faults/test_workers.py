@@ -106,7 +106,8 @@ def test_a_supervisor_kills_a_frozen_role(trial, report):
     worker.wait_for("The score agent is frozen")
     figures = trial.account()
     trial.account_for_stories()
-    report("A role frozen under its supervisor", figures | {"exits": 1})
+    exits = int(worker.metric("triage_role_restarts_total"))
+    report("A role frozen under its supervisor", figures | {"exits": exits})
 
 
 @pytest.fixture
