@@ -21,7 +21,7 @@ class Backlog:
     def __init__(self, settings: Settings, group: str, topics: Collection[str]) -> None:
         self._probe = LagProbe(settings, group)
         self._admin = Admin(settings)
-        self._topic_ids = {topic: self._admin.topic_id(topic) for topic in topics}
+        self.topic_ids = {topic: self._admin.topic_id(topic) for topic in topics}
 
     async def is_empty(
         self, partitions: Collection[TP], is_done_to: Callable[[TP, int], Awaitable[bool]]
@@ -38,13 +38,21 @@ class Backlog:
         for partition, offsets in uncommitted.items():
             if offsets and not await is_done_to(TP(*partition), offsets.stop):
                 lag[partition[0]] += len(offsets)
-        for topic in self._topic_ids:
+        for topic in self.topic_ids:
             metrics.LAG.labels(topic).set(lag[topic])
         return not lag
 
+    def committed_to_another_topic(self, partitions: Collection[TP]) -> list[TP]:
+        """Offsets with no stamp were set by an operator, and are trusted."""
+        return [
+            TP(committed.topic, committed.partition)
+            for committed in self._probe.committed(partitions)
+            if committed.metadata and committed.metadata != self.topic_ids[committed.topic]
+        ]
+
     def _check_topics(self) -> None:
         """Our offsets would skip the first messages of a topic that was made again."""
-        for topic, known in self._topic_ids.items():
+        for topic, known in self.topic_ids.items():
             try:
                 current = self._admin.current_topic_id(topic)
             except KafkaException as error:

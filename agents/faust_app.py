@@ -7,13 +7,15 @@ from itertools import count
 from typing import Any, NamedTuple
 
 import faust
-from aiokafka.errors import IllegalStateError
+from aiokafka.errors import CommitFailedError, IllegalStateError
+from aiokafka.structs import OffsetAndMetadata
 from faust.transport.drivers import aiokafka
 from faust.types import TP, Message
 from faust.types.auth import CredentialsT
 
 from ..broker.security import ssl_context
 from ..schemas.settings import Settings
+from .backlog import Backlog
 from .identity import Slot
 from .incoming import Incoming
 
@@ -34,6 +36,7 @@ class BatchConsumer(aiokafka.Consumer):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.linger_seconds = 0.0
+        self.backlog: Backlog
         self.epoch = 0
         self.end_epoch()
 
@@ -48,11 +51,29 @@ class BatchConsumer(aiokafka.Consumer):
         with suppress(IllegalStateError):  # another rebalance has begun
             committed = await super().seek_to_committed()
             # aiokafka leaves a partition with no commit where it is: past what was discarded.
-            if new := [partition for partition, offset in committed.items() if not offset]:
+            new = [partition for partition, offset in committed.items() if not offset]
+            new += await asyncio.to_thread(self.backlog.committed_to_another_topic, committed)
+            if new:
                 await self._thread.seek_to_beginning(*map(aiokafka.ensure_aiokafka_TP, new))
             if epoch == self.epoch:
                 self._numbers = count()
         return committed
+
+    async def commit_confirmed(self, offsets: Mapping[TP, int]) -> bool:
+        """False in a rebalance. Each offset carries its topic's id, since a commit that is retried
+        can land on a new topic of the same name."""
+        assigned, ids = self.assignment(), self.backlog.topic_ids
+        stamped = {
+            aiokafka.ensure_aiokafka_TP(partition): OffsetAndMetadata(offset, ids[partition.topic])
+            for partition, offset in offsets.items()
+            if partition in assigned
+        }
+        thread: Any = self._thread
+        try:
+            await thread.call_thread(thread._ensure_consumer().commit, stamped)
+        except (CommitFailedError, IllegalStateError):
+            return False
+        return True
 
     async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, Message]]:
         epoch = self.epoch

@@ -82,6 +82,7 @@ class _BatchLoop:
         self._consumer: Any = self._app.consumer
         self._consumer.linger_seconds = agent.linger_seconds
         self._backlog = Backlog(settings, self._app.conf.id, agent.topics)
+        self._consumer.backlog = self._backlog
         self._inbox = Inbox(settings.batch_size)
         self._handling = asyncio.Lock()
         self._committing = asyncio.Lock()
@@ -178,7 +179,7 @@ class _BatchLoop:
             committed = self._committed
             offsets = dict(self._confirmed.items() - committed.items())
             is_due = offsets and not self._reassigned and self._agent.may_commit()
-            if is_due and await self._consumer._commit(offsets):
+            if is_due and await self._consumer.commit_confirmed(offsets):
                 committed.update(offsets)
 
     async def _hand_over(self, *_: Any, **__: Any) -> None:

@@ -41,11 +41,13 @@ def read(payload: Json) -> list[Item] | None:
 def judgements(payload: Json) -> list[Json]:
     """The rows of one of the track's label files, which hold no text."""
     return [
-        {
-            ("types" if key == "categories" else str(key)): v for key, v in tweet.items()
-        }  # as in 2018
-        | {"event": dig(event, "eventid")}
+        _with_types(tweet) | {"event": dig(event, "eventid")}
         for event in as_list(payload.get("events"))
         for tweet in as_list(dig(event, "tweets"))
         if isinstance(tweet, dict)
     ]
+
+
+def _with_types(row: Json) -> Json:
+    """The files of 2018 call them `categories`."""
+    return {"types" if key == "categories" else key: value for key, value in row.items()}

@@ -3,7 +3,8 @@
 import json
 
 import jsonschema
-from confluent_kafka import Producer
+import pytest
+from confluent_kafka import Consumer, Producer, TopicPartition
 from harness import ROOT, eventually, read_lines, research_data
 
 from crisis_triage.schemas.ontology import Level
@@ -85,3 +86,14 @@ def test_a_supervisor_gives_up_on_a_scorer_that_is_killed_at_every_start(deploym
     worker = deployment.start("worker", *roles, PYTHONPATH=str(tmp_path))
     assert worker.popen.wait(75) == 1
     assert "the score agent keeps failing" in worker.stderr
+
+
+@pytest.mark.parametrize(("stamp", "scored"), [("a deleted topic's id", "012"), ("", "2")])
+def test_an_offset_counts_only_for_its_own_topic_or_if_set_by_hand(deployment, stamp, scored):
+    deployment.send(*({"id": id, "text": "rain"} for id in "012"), partition=0)
+    with Consumer(deployment.client | {"group.id": f"{deployment.prefix}.score"}) as operator:
+        place = TopicPartition(deployment.raw, 0, 2, stamp)
+        operator.commit(offsets=[place], asynchronous=False)
+    deployment.worker()
+    eventually(lambda: deployment.lag() == 0)
+    assert deployment.records(len(scored)).keys() == set(scored)

@@ -31,7 +31,7 @@ def running_on(stack, trials, tmp_path, tiny_bundle):
         for role in ("score", "alert"):
             trial.keep(role)
         trial.flow()
-        trial.burst()
+        trial.surge()
         return trial
 
     return start

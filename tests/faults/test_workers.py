@@ -42,7 +42,7 @@ def test_kill_9_of_each_role(trial, webhook, report):
     worker = trial.deployment.start("worker", **{f"TRIAGE_WEBHOOK_{k}": v for k, v in hook.items()})
     eventually(lambda: worker.get("/readyz")[0] == 200, 180)
     trial.flow()
-    trial.burst()
+    trial.surge()
     for process in [child(worker, role) for role in ("score", "alert", "train", "webhook")]:
         process.kill()
     trial.flow()

@@ -51,6 +51,12 @@ class Trial:
                 self._producer.produce(self.deployment.raw, self._next(), on_delivery=self._report)
             self._producer.poll(0)
 
+    def surge(self):
+        """Returns while the workers are in the middle of a backlog."""
+        self.burst()
+        self._producer.flush(60)
+        time.sleep(0.2)
+
     def account(self, dead=(), excused=()):
         """Every id is on one priority topic and on `scored`, and all junk is a dead letter."""
         self._feeding.clear()
