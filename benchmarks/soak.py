@@ -36,6 +36,7 @@ def main(file: Path, minutes: int = 60, rate: int = 60) -> None:
     with kafka(), Rig(EVENTS) as rig:
         worker, console = rig.start("worker"), rig.start("console")
         family = {process.cmdline()[-1]: process for process in rig.family()}
+        family["supervisor"] = family.pop("worker")
         start = time.monotonic()
 
         def collect() -> bool:
