@@ -84,13 +84,17 @@ class BatchConsumer(aiokafka.Consumer):
         if epoch != self.epoch or not self._numbers:
             await self.perform_seek()
             return
-        self.fetched.update({message.tp: message.offset + 1 for message in fetched})
+        reached = {message.tp: message.offset + 1 for message in fetched}
+        self.fetched.update(reached)
+        is_caught_up = len(fetched) < self.app.conf.broker_max_poll_records and all(
+            offset >= (self.highwater(partition) or 0) for partition, offset in reached.items()
+        )
         last: Any = fetched[-1]
         last.value = Fetch(epoch, next(self._numbers), [_incoming(m) for m in fetched])
         # Faust would silently drop an offset lower than one it has read, as after a truncated log.
         self._read_offset[last.tp] = None
         yield last.tp, last
-        if len(fetched) < self.app.conf.broker_max_poll_records:
+        if is_caught_up:
             await asyncio.sleep(self.linger_seconds)
 
     def on_buffer_full(self, tp: TP) -> None:

@@ -56,7 +56,7 @@ class Agent:
     ticks: Collection[Callable[[], object]] = ()
     # For an agent whose output follows later: false while any of it is still owed.
     may_commit: Callable[[], bool] = lambda: True
-    # A pause after a small fetch, so that the next is larger and costs less a message.
+    # A pause once it has caught up, so that the next fetch is larger and costs less a message.
     linger_seconds: float = 0
 
 

@@ -5,6 +5,7 @@ from harness import PLEA, run
 from crisis_triage.models.cache import CachedScorer
 from crisis_triage.models.correction import Correction
 from crisis_triage.models.device import cpu_limit, threads_for
+from crisis_triage.models.runtime import open_session
 from crisis_triage.models.scorer import EventModel
 from crisis_triage.models.verdicts import to_verdicts
 
@@ -62,3 +63,11 @@ def test_a_provider_that_is_not_installed_is_named():
     result = run("score", "-", stdin="", env={"TRIAGE_PROVIDER": "NoSuchExecutionProvider"})
     assert result.returncode == 1
     assert "TRIAGE_PROVIDER is NoSuchExecutionProvider" in result.stderr
+
+
+def test_posts_that_share_a_batch_with_other_tops_keep_their_scores(shipped):
+    texts = [f"{PLEA[: 20 + n % 60]} {n}" for n in range(1500)]  # more than one stretch
+    top = shipped.bundle.path("top.onnx")
+    models = [shipped.default, *(EventModel(name, open_session(top)) for name in "ab")]
+    mixed = shipped.decide(texts, models * 500)
+    assert np.array_equal(mixed.type_scores, shipped.decide(texts).type_scores)
