@@ -42,14 +42,6 @@ class Backlog:
             metrics.LAG.labels(topic).set(lag[topic])
         return not lag
 
-    def committed_to_another_topic(self, partitions: Collection[TP]) -> list[TP]:
-        """Offsets with no stamp were set by an operator, and are trusted."""
-        return [
-            TP(committed.topic, committed.partition)
-            for committed in self._probe.committed(partitions)
-            if committed.metadata and committed.metadata != self.topic_ids[committed.topic]
-        ]
-
     def _check_topics(self) -> None:
         """Our offsets would skip the first messages of a topic that was made again."""
         for topic, known in self.topic_ids.items():

@@ -15,9 +15,10 @@ from faust.types.auth import CredentialsT
 
 from ..broker.security import ssl_context
 from ..schemas.settings import Settings
-from .backlog import Backlog
 from .identity import Slot
 from .incoming import Incoming
+
+_STAMP = "topic-id:"
 
 
 class Fetch(NamedTuple):
@@ -36,7 +37,7 @@ class BatchConsumer(aiokafka.Consumer):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.linger_seconds = 0.0
-        self.backlog: Backlog
+        self.topic_ids: Mapping[str, str] = {}
         self.epoch = 0
         self.end_epoch()
 
@@ -52,19 +53,36 @@ class BatchConsumer(aiokafka.Consumer):
             committed = await super().seek_to_committed()
             # aiokafka leaves a partition with no commit where it is: past what was discarded.
             new = [partition for partition, offset in committed.items() if not offset]
-            new += await asyncio.to_thread(self.backlog.committed_to_another_topic, committed)
+            new += await self._committed_to_another_topic(list(committed))
             if new:
                 await self._thread.seek_to_beginning(*map(aiokafka.ensure_aiokafka_TP, new))
             if epoch == self.epoch:
                 self._numbers = count()
         return committed
 
+    async def _committed_to_another_topic(self, partitions: list[TP]) -> list[TP]:
+        """Offsets with no stamp were set by an operator, and are trusted. Not through
+        confluent-kafka, which reads past the end of a stamp."""
+        thread: Any = self._thread
+        ask = thread._ensure_consumer()._coordinator.fetch_committed_offsets
+        return [
+            partition
+            for partition, committed in (await thread.call_thread(ask, partitions)).items()
+            if (committed.metadata or "").startswith(_STAMP)
+            and committed.metadata != self._stamp(partition)
+        ]
+
+    def _stamp(self, partition: TP) -> str:
+        return _STAMP + self.topic_ids[partition.topic]
+
     async def commit_confirmed(self, offsets: Mapping[TP, int]) -> bool:
         """False in a rebalance. Each offset carries its topic's id, since a commit that is retried
         can land on a new topic of the same name."""
-        assigned, ids = self.assignment(), self.backlog.topic_ids
+        assigned = self.assignment()
         stamped = {
-            aiokafka.ensure_aiokafka_TP(partition): OffsetAndMetadata(offset, ids[partition.topic])
+            aiokafka.ensure_aiokafka_TP(partition): OffsetAndMetadata(
+                offset, self._stamp(partition)
+            )
             for partition, offset in offsets.items()
             if partition in assigned
         }

@@ -82,7 +82,7 @@ class _BatchLoop:
         self._consumer: Any = self._app.consumer
         self._consumer.linger_seconds = agent.linger_seconds
         self._backlog = Backlog(settings, self._app.conf.id, agent.topics)
-        self._consumer.backlog = self._backlog
+        self._consumer.topic_ids = self._backlog.topic_ids
         self._inbox = Inbox(settings.batch_size)
         self._handling = asyncio.Lock()
         self._committing = asyncio.Lock()

@@ -88,7 +88,7 @@ def test_a_supervisor_gives_up_on_a_scorer_that_is_killed_at_every_start(deploym
     assert "the score agent keeps failing" in worker.stderr
 
 
-@pytest.mark.parametrize(("stamp", "scored"), [("a deleted topic's id", "012"), ("", "2")])
+@pytest.mark.parametrize(("stamp", "scored"), [("topic-id:deleted", "012"), ("", "2")])
 def test_an_offset_counts_only_for_its_own_topic_or_if_set_by_hand(deployment, stamp, scored):
     deployment.send(*({"id": id, "text": "rain"} for id in "012"), partition=0)
     with Consumer(deployment.client | {"group.id": f"{deployment.prefix}.score"}) as operator:

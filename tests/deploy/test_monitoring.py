@@ -77,7 +77,7 @@ def test_every_rule_and_panel_names_series_that_exist(deployment, tmp_path):
             for selector in selectors:
                 eventually(lambda: query(selector))  # noqa: B023
             for label in re.findall(r"by \((\w+)\)", expression):
-                assert label in query(selectors[0])[0]["metric"], expression
+                assert any(label in query(s)[0]["metric"] for s in selectors), expression
         for expression in panels:
             eventually(lambda: query(expression))  # noqa: B023
 

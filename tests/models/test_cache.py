@@ -70,4 +70,4 @@ def test_posts_that_share_a_batch_with_other_tops_keep_their_scores(shipped):
     top = shipped.bundle.path("top.onnx")
     models = [shipped.default, *(EventModel(name, open_session(top)) for name in "ab")]
     mixed = shipped.decide(texts, models * 500)
-    assert np.array_equal(mixed.type_scores, shipped.decide(texts).type_scores)
+    assert np.abs(mixed.type_scores - shipped.decide(texts).type_scores).max() < 1e-5

@@ -69,7 +69,7 @@ def ensemble(deberta, tiny_files, tmp_path_factory):
         *("--swap", f"microsoft/deberta-base={deberta}"),
         *("--swap", f"microsoft/deberta-large={tiny_files / 'encoder'}"),
         *("--swap", f"EleutherAI/gpt-neo-2.7B={tiny.save_language_model(folder / 'neo')}"),
-        *("--set", "epochs=5", "--set", "rate=5e-3"),
+        *("--set", "epochs=14", "--set", "rate=5e-3"),
     )
     assert result.returncode == 0, result.stderr
     return folder / "bundle"
