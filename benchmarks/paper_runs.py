@@ -39,12 +39,10 @@ SHORTER = {"epochs": "2", "batch_size": "32", "rate": "1.82e-4", "warm_up_share"
 PAPER = ("strans-nb", "run1", "run2", "run3", "mtl-ens", "mtl-ens-new")
 PAPER += ("mtl-fta", "mtl-fta-nla", "mtl-ens-fta")
 RUNS = {name: (f"ucd-{name}", {}) for name in PAPER} | {
-    "run1-seed-1": ("ucd-run1", {"seed": "1"}),
     "run1-calibrated": ("ucd-run1", {"calibrate": "true"}),
 }
 # A technique, the run with it, and the run without.
 EFFECTS = (
-    ("Another seed", "run1-seed-1", "run1"),
     ("Naive Bayes for fine-tuning", "strans-nb", "run1"),
     ("EDA", "run2", "run1"),
     ("A larger encoder", "run3", "run1"),

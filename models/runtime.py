@@ -20,7 +20,6 @@ Floats = NDArray[np.float32]
 
 # Larger batches fall out of the CPU's cache and gain nothing.
 _BATCH_TOKENS = 768
-_STRETCH_TOKENS = 20_000  # about 30 MB of the shipped trunk's activations
 
 
 def open_session(path: Path, device: Device = ONE_CORE) -> Session:
@@ -74,29 +73,15 @@ class Runtime:
 
         Given `tops`, each window goes through its own; the trunk's batches are still shared."""
         order, results = [], []
-        waiting: dict[Session, list[tuple[list[int], Floats]]] = defaultdict(list)
-
-        def run_tops() -> None:
-            for top, inputs in waiting.items():
-                for indices, hidden in inputs:
-                    results.append(top.run(["embedding", "logits"], {"hidden": hidden}))
-                    order.extend(indices)
-            waiting.clear()
-
-        # Many tops don't fit the CPU's cache, so each gets its work in one stretch.
-        stretch, held = _STRETCH_TOKENS if tops and len(set(tops)) > 1 else 0, 0
         for batch in equal_length_batches(windows, _BATCH_TOKENS):
             hidden = self.hidden([windows[index] for index in batch])
             rows_of: dict[Session, list[int]] = defaultdict(list)
             for row, index in enumerate(batch):
                 rows_of[tops[index] if tops else self.top].append(row)
             for top, rows in rows_of.items():
-                own = hidden if len(rows) == len(batch) else hidden[rows]
-                waiting[top].append(([batch[row] for row in rows], own))
-            if (held := held + len(batch) * hidden.shape[1]) > stretch:
-                run_tops()
-                held = 0
-        run_tops()
+                inputs = {"hidden": hidden if len(rows) == len(batch) else hidden[rows]}
+                results.append(top.run(["embedding", "logits"], inputs))
+                order += [batch[row] for row in rows]
         embeddings, logits = zip(*results, strict=True)
         restore = np.argsort(order)
         return np.concatenate(embeddings)[restore], np.concatenate(logits)[restore]

@@ -66,7 +66,7 @@ def test_a_provider_that_is_not_installed_is_named():
 
 
 def test_posts_that_share_a_batch_with_other_tops_keep_their_scores(shipped):
-    texts = [f"{PLEA[: 20 + n % 60]} {n}" for n in range(1500)]  # more than one stretch
+    texts = [f"{PLEA[: 20 + n % 60]} {n}" for n in range(1500)]
     top = shipped.bundle.path("top.onnx")
     models = [shipped.default, *(EventModel(name, open_session(top)) for name in "ab")]
     mixed = shipped.decide(texts, models * 500)
