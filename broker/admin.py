@@ -66,21 +66,21 @@ class Admin:
     def ensure(self, topics: Iterable[str]) -> list[str]:
         """Creates those that are missing, and returns their names. Others are left as they are."""
         missing = sorted(set(topics) - set(self.partition_counts()))
+        if not missing:
+            return []
         wanted = [new_topic(self._settings, name) for name in missing]
+        requests = self._client.create_topics(wanted, request_timeout=3 * REQUEST_SECONDS)
         failed: dict[str, KafkaError] = {}
-        for name, created in (
-            self._client.create_topics(wanted, request_timeout=3 * REQUEST_SECONDS).items()
-            if wanted
-            else ()
-        ):
+        for name, created in requests.items():
             try:
                 created.result()
             except KafkaException as error:
                 if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                     failed[name] = error.args[0]
-        for error in failed.values():
+        if failed:
+            cause = next(iter(failed.values())).str()
             raise TriageError(
-                f"can't create {', '.join(failed)} ({error.str()}); have them created as "
+                f"can't create {', '.join(failed)} ({cause}); have them created as "
                 "`crisis-triage topics` describes, and allow this user to see them"
             )
         return missing

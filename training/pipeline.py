@@ -22,10 +22,8 @@ def train_bundle(recipe: AnyRecipe, parts: Parts, out: Path, work: Path) -> Bund
     for part in (Part.TRAIN, Part.DEV):
         if not any(p.text and p.types is not None and p.priority for p in parts[part]):
             raise TriageError(f"{part.name.lower()} has no post with text, types and a priority")
-    if isinstance(recipe, Recipe) and recipe.supplement:
-        parts = parts | read_supplement()
     with new_folder(out) as staging:
-        manifest = _build(recipe, parts, staging, work)
+        manifest, parts = _build(recipe, parts, staging, work)
         scorer, corpus = Scorer.from_folder(staging), Corpus.from_parts(parts)
         metrics = dict(manifest.metrics)
         for name, part in (("dev", Part.DEV), ("supplement_held_out", Part.WRITTEN_DEV)):
@@ -37,9 +35,11 @@ def train_bundle(recipe: AnyRecipe, parts: Parts, out: Path, work: Path) -> Bund
     return Bundle.open(out)
 
 
-def _build(recipe: AnyRecipe, parts: Parts, folder: Path, work: Path) -> Manifest:
+def _build(recipe: AnyRecipe, parts: Parts, folder: Path, work: Path) -> tuple[Manifest, Parts]:
+    """Returns the posts too, with the supplement if the recipe added it."""
     match recipe:
         case Recipe():
+            parts = parts | (read_supplement() if recipe.supplement else {})
             manifest = build_trunk_and_top(recipe, parts, folder, work)
         case MultiTask():
             manifest = build_multi_task(recipe, parts, folder, work)
@@ -52,4 +52,4 @@ def _build(recipe: AnyRecipe, parts: Parts, folder: Path, work: Path) -> Manifes
                 _build(member, parts, own, work)
             manifest = describe_union(recipe, [Bundle.open(own) for own in folders])
     write_manifest(folder, manifest := replace(manifest, recipe=msgspec.to_builtins(recipe)))
-    return manifest
+    return manifest, parts

@@ -10,7 +10,7 @@ from torch import Tensor
 from ..models.bundle import Manifest
 from ..models.decision import decide
 from .calibrate import calibrate
-from .corpus import Corpus, Part, Parts, read_supplement
+from .corpus import Corpus, Part, Parts
 from .cross_fit import cross_fit
 from .distil import Student, on_students_scale, prepare_lesson
 from .export import describe, write_model
@@ -30,7 +30,7 @@ class _Trained:
 
 
 def build_trunk_and_top(recipe: Recipe, parts: Parts, folder: Path, work: Path) -> Manifest:
-    corpus = Corpus.from_parts(parts | (read_supplement() if recipe.supplement else {}))
+    corpus = Corpus.from_parts(parts)
     step = Step(work).then(corpus.fingerprint(), recipe.seed, recipe.window_tokens)
     if recipe.distil:
         trained = _distil(recipe, recipe.distil, corpus, step)
