@@ -3,12 +3,14 @@
 import logging
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property, partial
+from itertools import chain
 from typing import NamedTuple
 
-from confluent_kafka import KafkaError, KafkaException, Producer
+from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from ..schemas.errors import TriageError
 from ..schemas.settings import Settings
@@ -27,6 +29,7 @@ _PRODUCER = {
     "delivery.timeout.ms": 120_000,
 }
 _SLOW_SECONDS = 3
+_SENDS = 3
 # The fault is in a record, so sending it again is of no use.
 _BAD_RECORD = {
     KafkaError.MSG_SIZE_TOO_LARGE,
@@ -73,6 +76,7 @@ class Delivery:
         self.topics: set[str] = set()
         self.sent = self.reported = 0
         self.failures: list[Failure] = []
+        self.doubted: defaultdict[tuple[str, bytes | None], list[Outgoing]] = defaultdict(list)
         self._lock = threading.Lock()
 
     def add(self, message: Outgoing) -> None:
@@ -90,10 +94,16 @@ class Delivery:
             except KafkaException as error:
                 return report(error.args[0], None)
 
-    def _report(self, message: Outgoing, error: KafkaError | None, _: object) -> None:
+    def _report(self, message: Outgoing, error: KafkaError | None, receipt: Message | None) -> None:
+        """Only an offset proves a write. A new partition can refuse a first batch and take the
+        second (KAFKA-15591); librdkafka then reports both as delivered, the first with no offset.
+        Later messages of a doubted key go again too, so that the last is still the latest."""
+        offset = None if receipt is None else receipt.offset()
         with self._lock:
             if error:
                 self.failures.append(Failure(message, error))
+            elif offset is None or offset < 0 or message[:2] in self.doubted:
+                self.doubted[message.topic, message.key].append(message)
             self.reported += 1
 
 
@@ -134,7 +144,7 @@ class Publisher:
             raise DeliveryError.of(lost)
         return failures
 
-    def _wait(self, delivery: Delivery) -> list[Failure]:
+    def _wait(self, delivery: Delivery, sends: int = _SENDS) -> list[Failure]:
         check_at = time.monotonic() + _SLOW_SECONDS
         while delivery.reported < delivery.sent:
             delivery.producer.poll(0.05)
@@ -142,7 +152,11 @@ class Publisher:
                 with suppress(TriageError):  # if Kafka stays away, the reports will say so
                     self._restore(delivery.topics)
                 check_at = time.monotonic() + _SLOW_SECONDS
-        return delivery.failures
+        if not (doubted := list(chain.from_iterable(delivery.doubted.values()))):
+            return delivery.failures
+        if sends == 1:
+            raise DeliveryError(f"Kafka gave no offset for {len(doubted)} messages")
+        return delivery.failures + self._wait(self.send(doubted), sends - 1)
 
     def _restore(self, topics: set[str]) -> None:
         try:
