@@ -1,7 +1,7 @@
 """A role's Faust app, whose stream carries one event a fetch rather than one a message."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping
 from contextlib import suppress
 from itertools import count
 from typing import Any, NamedTuple
@@ -93,6 +93,17 @@ class BatchConsumer(aiokafka.Consumer):
             return False
         return True
 
+    async def rejoin(self) -> None:
+        """If this is the group's leader, the partitions are dealt out afresh."""
+        thread: Any = self._thread
+        consumer = thread._ensure_consumer()
+
+        async def with_fresh_metadata() -> None:
+            await consumer._client.force_metadata_update()
+            consumer._coordinator.request_rejoin()
+
+        await thread.call_thread(with_fresh_metadata)
+
     async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, Message]]:
         epoch = self.epoch
         if not (fetched := [message async for _, message in super().getmany(timeout)]):
@@ -126,7 +137,7 @@ class _Transport(aiokafka.Transport):
     Consumer = BatchConsumer
 
 
-def faust_app(settings: Settings, role: str, slot: Slot) -> faust.App:
+def faust_app(settings: Settings, role: str, slot: Slot, topics: Collection[str]) -> faust.App:
     app = faust.App(
         f"{settings.prefix}.{role}",
         broker=[f"kafka://{address}" for address in settings.brokers.split(",")],
@@ -141,7 +152,7 @@ def faust_app(settings: Settings, role: str, slot: Slot) -> faust.App:
         topic_disable_leader=True,
         table_standby_replicas=0,
         consumer_auto_offset_reset="earliest",
-        consumer_group_instance_id=slot.instance_id,
+        consumer_group_instance_id=slot.instance_id(topics),
         broker_session_timeout=10,
         broker_heartbeat_interval=1,
         broker_request_timeout=30,

@@ -1,7 +1,7 @@
 """A worker's place in the data folder: its local state, and an identity that survives a restart."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
@@ -14,13 +14,13 @@ from filelock import FileLock, Timeout
 class Slot:
     folder: Path
 
-    @property
-    def instance_id(self) -> str:
-        """With the id of the worker that it replaces, a new one gets its partitions at once."""
+    def instance_id(self, topics: Iterable[str]) -> str:
+        """With the id of the worker that it replaces, a new one gets its partitions at once.
+        For other topics it needs another id, or Kafka would hand it the old ones."""
         path = self.folder / "id"
         if not path.exists() or not path.read_text():
             path.write_text(uuid.uuid4().hex)
-        return path.read_text()
+        return uuid.uuid5(uuid.NAMESPACE_OID, " ".join([path.read_text(), *sorted(topics)])).hex
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from functools import partial
 from typing import Any, NoReturn
 
 from aiokafka.errors import IllegalStateError
+from confluent_kafka import KafkaException
 from faust.types import TP
 
 from ..schemas.errors import TriageError
@@ -78,7 +79,7 @@ class _BatchLoop:
     def __init__(self, settings: Settings, agent: Agent, health: Health) -> None:
         self._agent = agent
         self._health = health
-        self._app = faust_app(settings, agent.role, agent.slot)
+        self._app = faust_app(settings, agent.role, agent.slot, agent.topics)
         self._consumer: Any = self._app.consumer
         self._consumer.linger_seconds = agent.linger_seconds
         self._backlog = Backlog(settings, self._app.conf.id, agent.topics)
@@ -200,8 +201,18 @@ class _BatchLoop:
     async def _watch_backlog(self) -> None:
         while True:
             await asyncio.sleep(_LAG_SECONDS)
-            is_empty = await self._backlog.is_empty(list(self._assigned), self._is_done_to)
-            if is_empty and not self._health.unready:
+            try:
+                unowned = await asyncio.to_thread(self._backlog.unowned)
+                is_empty = await self._backlog.is_empty(list(self._assigned), self._is_done_to)
+            except KafkaException as error:
+                log.warning("Can't measure the lag: %s", error.args[0].str())
+                continue
+            if self._health.unready:
+                continue
+            if unowned:
+                log.warning("%d partitions have no reader; asking for a rebalance", len(unowned))
+                await self._consumer.rejoin()
+            elif is_empty:
                 self._health.note_well()
 
     async def _is_done_to(self, partition: TP, end: int) -> bool:

@@ -4,8 +4,8 @@ import socket
 import time
 from collections.abc import Iterable
 
-from confluent_kafka import KafkaError, KafkaException, TopicCollection
-from confluent_kafka.admin import AdminClient
+from confluent_kafka import ConsumerGroupState, KafkaError, KafkaException, TopicCollection
+from confluent_kafka.admin import AdminClient, ConsumerGroupDescription, TopicDescription
 
 from ..schemas.errors import TriageError
 from ..schemas.settings import Settings
@@ -45,23 +45,35 @@ class Admin:
                 return {name: len(topic.partitions) for name, topic in topics.items()}
 
     def topic_id(self, name: str) -> str:
-        return retrying(lambda: self.current_topic_id(name))
+        return str(retrying(lambda: self.describe(name)).topic_id)
 
-    def current_topic_id(self, name: str) -> str:
-        asked = TopicCollection([name])
+    def describe(self, topic: str) -> TopicDescription:
+        asked = TopicCollection([topic])
         [described] = self._client.describe_topics(asked, request_timeout=REQUEST_SECONDS).values()
-        return str(described.result().topic_id)
+        return described.result()
 
     def has_members(self, group: str) -> bool:
+        described = self._describe_group(group)
+        return bool(described and described.members)
+
+    def owned_partitions(self, group: str) -> set[tuple[str, int]] | None:
+        """None unless the group is settled."""
+        described = self._describe_group(group)
+        if not described or described.state != ConsumerGroupState.STABLE:
+            return None
+        shares = (member.assignment.topic_partitions for member in described.members)
+        return {(owned.topic, owned.partition) for share in shares for owned in share}
+
+    def _describe_group(self, group: str) -> ConsumerGroupDescription | None:
         [described] = self._client.describe_consumer_groups(
             [group], request_timeout=REQUEST_SECONDS
         ).values()
         try:
-            return bool(described.result().members)
+            return described.result()
         except KafkaException as error:
             if error.args[0].code() != KafkaError.GROUP_ID_NOT_FOUND:
                 raise
-            return False
+            return None
 
     def ensure(self, topics: Iterable[str]) -> list[str]:
         """Creates those that are missing, and returns their names. Others are left as they are."""

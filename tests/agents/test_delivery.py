@@ -5,6 +5,7 @@ import json
 import jsonschema
 import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewPartitions
 from harness import ROOT, eventually, read_lines, research_data
 
 from crisis_triage.schemas.ontology import Level
@@ -97,3 +98,29 @@ def test_an_offset_counts_only_for_its_own_topic_or_if_set_by_hand(deployment, s
     deployment.worker()
     eventually(lambda: deployment.lag() == 0)
     assert deployment.records(len(scored)).keys() == set(scored)
+
+
+def add_partitions(deployment, total):
+    admin = AdminClient(deployment.client)
+    admin.create_partitions([NewPartitions(deployment.raw, total)])[deployment.raw].result()
+    eventually(lambda: deployment.admin.partition_counts()[deployment.raw] == total)
+
+
+def test_partitions_added_during_a_restart_or_after_it_are_read(deployment):
+    """Kafka hands a worker that comes back its old partitions, whatever has changed."""
+    deployment.worker().kill()
+    add_partitions(deployment, 7)
+    deployment.send({"id": "during", "text": "rain"}, partition=6)
+    deployment.worker()
+    deployment.records(1)
+    add_partitions(deployment, 8)
+    deployment.send({"id": "after", "text": "rain"}, partition=7)
+    assert deployment.records(2).keys() == {"during", "after"}
+
+
+def test_a_restart_with_another_raw_topic_reads_it(deployment):
+    deployment.worker().kill()
+    other = deployment.create("other", {})
+    deployment.send({"id": "there", "text": "rain"}, topic=other)
+    deployment.worker(TRIAGE_RAW_TOPICS=other)
+    assert deployment.records(1).keys() == {"there"}
