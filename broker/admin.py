@@ -5,7 +5,9 @@ import time
 from collections.abc import Iterable
 
 from confluent_kafka import ConsumerGroupState, KafkaError, KafkaException, TopicCollection
-from confluent_kafka.admin import AdminClient, ConsumerGroupDescription, TopicDescription
+from confluent_kafka.admin import AdminClient
+from confluent_kafka.admin._group import ConsumerGroupDescription
+from confluent_kafka.admin._topic import TopicDescription
 
 from ..schemas.errors import TriageError
 from ..schemas.settings import Settings
