@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from prometheus_client import Counter
 
-from ..alerts.folding import Changes, fold
+from ..alerts.folding import Changes, fold, shortened
 from ..alerts.index import StoryIndex
 from ..broker.admin import Admin
 from ..broker.control import ControlTopic, record_message
@@ -103,6 +103,9 @@ class AlertAgent:
     def _fold(self, posts: Iterable[ScoredPost], deleted: Iterable[str]) -> None:
         changes: Changes = fold(self._index, posts, deleted, datetime.now(UTC))
         topic = self._settings.topics.alerts
-        self._publisher.publish(record_message(topic, id, story) for id, story in changes.items())
+        sent = self._publisher.send(record_message(topic, *change) for change in changes.items())
+        refused = {failure.message.key for failure in self._publisher.confirm(sent)}
+        shorter = [(id, s and shortened(s)) for id, s in changes.items() if id.encode() in refused]
+        self._publisher.publish(record_message(topic, *change) for change in shorter)
         for story in changes.values():
             STORIES.labels("retraction" if not story else "alert" if story.alert else "quiet").inc()

@@ -16,6 +16,7 @@ from .wording import Wording, may_join
 
 MAX_MEMBERS = 2000  # remembered of each story; far more than a crash can replay
 _RUNNERS_UP = 4
+_SHORT_CHARACTERS, _SHORT_MEMBERS = 1000, 200
 # The same words after this long are a new incident: "the river is over the bridge again".
 _QUIET_LIMIT = timedelta(hours=12)
 
@@ -33,6 +34,12 @@ def fold(
         batch.remove(key)
     index.save(batch.changes.items())
     return batch.changes
+
+
+def shortened(story: Story) -> Story:
+    """For a story that the broker refuses as too large: it must still alert."""
+    post = replace(story.post, text=story.post.text[:_SHORT_CHARACTERS])
+    return replace(story, post=post, runners_up=[], members=story.members[-_SHORT_MEMBERS:])
 
 
 class _Batch:

@@ -43,6 +43,17 @@ def test_stories_survive_a_kill_a_new_owner_and_a_replay_and_a_deletion_retracts
     eventually(lambda: "RETRACTED" in screen.stdout)
 
 
+def test_a_story_too_large_for_the_topic_still_alerts_and_stops_nothing(deployment):
+    deployment.create("alerts", {"max.message.bytes": "20000", "cleanup.policy": "compact"})
+    noise = "".join(f"{n * n * 7919 % 100_003:x}" for n in range(10_000))[:45_000]
+    deployment.worker()
+    agent = deployment.worker("alert")
+    deployment.send({"id": "long", "text": f"{ORDER}. {noise}"}, {"id": "short", "text": ORDER})
+    eventually(lambda: counts(deployment) == [1, 1])
+    assert all(s["alert"] and s["post"]["text"].startswith(ORDER) for s in stories(deployment))
+    assert agent.popen.poll() is None
+
+
 @pytest.fixture
 def endpoint():
     class Handler(BaseHTTPRequestHandler):
