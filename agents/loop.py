@@ -37,6 +37,7 @@ log = logging.getLogger(__name__)
 _COMMIT_SECONDS = 0.5
 _TICK_SECONDS = 0.2
 _LAG_SECONDS = 2.0
+_REJOIN_SECONDS = 20.0
 _SHUTDOWN_SECONDS = 15.0
 
 Confirm = Callable[[], None]
@@ -199,6 +200,7 @@ class _BatchLoop:
         self._inbox.wake()
 
     async def _watch_backlog(self) -> None:
+        rejoin_at = 0.0
         while True:
             await asyncio.sleep(_LAG_SECONDS)
             try:
@@ -209,7 +211,8 @@ class _BatchLoop:
                 continue
             if self._health.unready:
                 continue
-            if unowned:
+            if unowned and time.monotonic() > rejoin_at:
+                rejoin_at = time.monotonic() + _REJOIN_SECONDS
                 log.warning("%d partitions have no reader; asking for a rebalance", len(unowned))
                 await self._consumer.rejoin()
             elif is_empty:

@@ -4,9 +4,16 @@ import socket
 import time
 from collections.abc import Iterable
 
-from confluent_kafka import ConsumerGroupState, KafkaError, KafkaException, TopicCollection
+from confluent_kafka import (
+    ConsumerGroupState,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+)
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.admin._group import ConsumerGroupDescription
+from confluent_kafka.admin._listoffsets import LatestSpec, OffsetSpec
 from confluent_kafka.admin._topic import TopicDescription
 
 from ..schemas.errors import TriageError
@@ -97,7 +104,18 @@ class Admin:
                 f"can't create {', '.join(failed)} ({cause}); have them created as "
                 "`crisis-triage topics` describes, and allow this user to see them"
             )
+        retrying(lambda: self._ask_leaders(missing))
         return missing
+
+    def _ask_leaders(self, topics: list[str]) -> None:
+        """Raises until each partition's leader is ready; before that, a write can go astray."""
+        asked: dict[TopicPartition, OffsetSpec] = {
+            TopicPartition(topic, partition.id): LatestSpec()
+            for topic in topics
+            for partition in self.describe(topic).partitions
+        }
+        for answer in self._client.list_offsets(asked, request_timeout=REQUEST_SECONDS).values():
+            answer.result()
 
     def _raise_if_refused(self) -> None:
         brokers = self._settings.brokers

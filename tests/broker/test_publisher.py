@@ -66,7 +66,7 @@ def proxy(brokers):
 
 
 def test_a_first_batch_that_the_second_overtakes_is_sent_again_in_order(deployment, proxy):
-    topic = deployment.create("flood.high", {})
+    [topic] = deployment.admin.ensure([f"{deployment.prefix}.flood.high"])
     through_proxy = {"brokers": f"{proxy.kafka[0]}:{proxy.server_address[1]}"}
 
     def messages():
