@@ -38,7 +38,7 @@ def fold(
 
 def shortened(story: Story) -> Story:
     """For a story that the broker refuses as too large: it must still alert."""
-    post = replace(story.post, text=story.post.text[:_SHORT_CHARACTERS])
+    post = replace(story.post, text=story.post.text[:_SHORT_CHARACTERS], media=[])
     return replace(story, post=post, runners_up=[], members=story.members[-_SHORT_MEMBERS:])
 
 

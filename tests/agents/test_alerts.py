@@ -48,7 +48,9 @@ def test_a_story_too_large_for_the_topic_still_alerts_and_stops_nothing(deployme
     noise = "".join(f"{n * n * 7919 % 100_003:x}" for n in range(10_000))[:45_000]
     deployment.worker()
     agent = deployment.worker("alert")
-    deployment.send({"id": "long", "text": f"{ORDER}. {noise}"}, {"id": "short", "text": ORDER})
+    media = [f"https://example.org/{noise[n * 1900 : (n + 1) * 1900]}" for n in range(20)]
+    long = {"id": "long", "text": f"{ORDER}. {noise}", "media": media}
+    deployment.send(long, {"id": "short", "text": ORDER})
     eventually(lambda: counts(deployment) == [1, 1])
     assert all(s["alert"] and s["post"]["text"].startswith(ORDER) for s in stories(deployment))
     assert agent.popen.poll() is None
