@@ -21,7 +21,6 @@ from ..models.cache import CachedScorer
 from ..models.device import Device
 from ..models.scorer import EventModel, Scorer
 from ..models.verdicts import Verdict
-from ..schemas.errors import TriageError
 from ..schemas.records import Identified, Post, ScoredPost
 from ..schemas.settings import Settings
 from ..schemas.topics import UNASSIGNED
@@ -118,19 +117,13 @@ class ScoreAgent:
             return list(zip(posts, verdicts, strict=True))
         except Exception as error:  # whatever the tokenizer or ONNX Runtime may raise
             if len(posts) == 1:
-                self._check(models[0])
+                # A model that fails on anything must end the worker, not drain the topic.
+                self._scorer.check(models[0])
                 rejected = Rejected(Reason.UNSCORABLE, f"{type(error).__name__}: {error}")
                 arrivals.reject_post(posts[0].key, rejected)
                 return []
         halves = (slice(len(posts) // 2), slice(len(posts) // 2, None))
         return [pair for h in halves for pair in self._verdicts(posts[h], models[h], arrivals)]
-
-    def _check(self, model: EventModel) -> None:
-        """A model that fails on anything must end the worker, not drain the topic."""
-        try:
-            self._scorer.decide(["a trial"], [model])
-        except Exception as error:
-            raise TriageError(f"{model.id} can score nothing: {error}") from error
 
     def _outputs(self, record: ScoredPost) -> tuple[Outgoing, Outgoing]:
         value = msgspec.json.encode(record)

@@ -70,9 +70,16 @@ class Scorer:
         model = EventModel(
             bundle.id, top and open_session(top, self._device), bundle.update.correction
         )
-        if not np.isfinite(self.decide(["a trial"], [model]).type_scores).all():
-            raise TriageError(f"{bundle.id} gives scores that are not numbers")
+        self.check(model)
         return model
+
+    def check(self, model: EventModel) -> None:
+        try:
+            scores = self.decide(["a trial"], [model]).type_scores
+        except Exception as error:  # whatever the tokenizer or ONNX Runtime may raise
+            raise TriageError(f"{model.id} can score nothing: {error}") from error
+        if not np.isfinite(scores).all():
+            raise TriageError(f"{model.id} gives scores that are not numbers")
 
     def decide(
         self, texts: Sequence[str], models: Sequence[EventModel] | None = None, rule: bool = True
