@@ -1,4 +1,4 @@
-"""Quality against speed: students of several depths, each trained briefly and scored on dev.
+"""Quality against speed: students of several shapes, each trained briefly and scored on dev.
 
 python benchmarks/depth.py DATA_FOLDER [--work runs/base.work] [--epochs 0.2]
 """
@@ -18,7 +18,11 @@ from crisis_triage.training.crisislex import read_crisislex
 from crisis_triage.training.pipeline import train_bundle
 from crisis_triage.training.recipe_files import load_recipe
 
-LAYERS = ([0, 5, 11], [0, 3, 7, 11], [0, 2, 5, 8, 11])
+STUDENTS = {
+    "0, 2, 5, 8, 11": [0, 2, 5, 8, 11],
+    **{f"The first {count}": list(range(count)) for count in (3, 5, 8, 12)},
+}
+TRAINED_LAYERS = 4
 
 
 def main(data: Path, work: Path = Path("runs/base.work"), epochs: float = 0.2) -> None:
@@ -30,12 +34,14 @@ def main(data: Path, work: Path = Path("runs/base.work"), epochs: float = 0.2) -
     default, texts = load_recipe("default"), [post.text for post in parts[Part.DEV][::5]]
     columns = "Layers | Posts a CPU-second | nDCG | Type F1 | High+ in top fifth"
     print(f"| {columns} | Written High+ alerted | Their precision |\n" + "|--:" * 7 + "|")
-    for layers in LAYERS:
+    for name, layers in STUDENTS.items():
         schedule = replace(default.encoder.schedule, epochs=epochs)
         recipe = replace(
-            default, encoder=replace(default.encoder, layers=layers, schedule=schedule)
+            default,
+            encoder=replace(default.encoder, layers=layers, schedule=schedule),
+            distil=replace(default.distil, frozen_layers=max(0, len(layers) - TRAINED_LAYERS)),
         )
-        out = work / f"depth-{len(layers)}-{epochs}"
+        out = work / f"depth-{'-'.join(map(str, layers))}-{epochs}"
         bundle = Bundle.open(out) if out.exists() else train_bundle(recipe, parts, out, work)
         scorer, start = Scorer.from_folder(out), time.process_time()
         scorer.decide(texts)
@@ -49,7 +55,7 @@ def main(data: Path, work: Path = Path("runs/base.work"), epochs: float = 0.2) -
             written["alert_precision"],
         ]
         print(
-            f"| {len(layers)} | {rate:.0f} | {' | '.join(f'{f:.3f}' for f in figures)} |",
+            f"| {name} | {rate:.0f} | {' | '.join(f'{f:.3f}' for f in figures)} |",
             flush=True,
         )
 

@@ -13,7 +13,8 @@ _SMOOTHING = np.hanning(11)
 
 def calibrate(corpus: Corpus, outputs: NDArray[np.floating], rows: Rows) -> Calibration:
     """`outputs` has a row for each post of the corpus, and held-out probabilities in `rows`."""
-    weights = corpus.weights()[rows, None] * corpus.known[rows]
+    # An event counts by the root of its size, so that two or three can't set the thresholds.
+    weights = np.bincount(corpus.event)[corpus.event[rows], None] ** -0.5 * corpus.known[rows]
     outputs, targets = outputs[rows], corpus.targets[rows]
     thresholds = {
         name: best_threshold(outputs[:, column], targets[:, column], weights[:, column])

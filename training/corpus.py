@@ -65,12 +65,6 @@ class Corpus:
     def rows(self, *parts: Part) -> Rows:
         return np.flatnonzero(np.isin(self.part, parts))
 
-    def weights(self, supplement_weight: float = 1.0) -> NDArray[np.float32]:
-        """An event counts by the root of its size, so that two or three can't set the habits."""
-        weights = np.bincount(self.event)[self.event] ** -0.5
-        real = self.event > 0
-        return np.where(real, weights / weights[real].mean(), supplement_weight).astype(np.float32)
-
     def fingerprint(self) -> str:
         """Of what training reads, and not of the records, whose other fields may change."""
         digest = hashlib.sha256(msgspec.json.encode([(p.text, p.category) for p in self.posts]))

@@ -13,8 +13,9 @@ from .features import teacher_features
 from .fine_tune import Start
 from .fit import fit, plan_batches
 from .loss import multi_task_loss, start_at_base_rates, target_logits
+from .members import join_members
 from .network import Network, mixed_precision, pad, run_rows
-from .recipe import Distillation, Recipe, Schedule
+from .recipe import Distillation, Recipe
 from .teacher import category_probabilities, teach
 from .word_swap import WordSwapper
 from .workspace import Step
@@ -28,27 +29,27 @@ class Lesson:
     targets: Tensor
     embeddings: Tensor
 
-    def taught_by(self, teacher: Predictions, corpus: Corpus) -> "Lesson":
-        return Lesson(teacher, _targets(teacher, corpus), self.embeddings)
-
 
 def prepare_lesson(recipe: Recipe, distil: Distillation, corpus: Corpus, step: Step) -> Lesson:
     encoders = (recipe.encoder.pretrained, distil.english_encoders)
     parts = teacher_features(*encoders, corpus.texts, recipe.window_tokens, Step(step.folder))
-    features, step = torch.cat(parts, dim=1), step.then(encoders)
-    teacher = teach(distil.probes, features, corpus, recipe.folds, recipe.seed, step)
-    targets = _targets(teacher, corpus)
-    categories = step.then("categories").once(lambda: category_probabilities(features, corpus))
+    features, on_features = torch.cat(parts, dim=1), step.then(encoders)
+    probes = teach(distil.probes, features, corpus, recipe.folds, recipe.seed, on_features)
+    teacher = join_members(probes, distil.members, recipe, corpus, step)
+    targets = _targets(teacher, corpus, distil.own_label_weight)
+    categories = on_features.then("categories").once(
+        lambda: category_probabilities(features, corpus)
+    )
     meaning = [features, 1.3 * _spread(categories.sqrt()), 0.7 * _spread(targets.sqrt())]
     return Lesson(teacher, targets, _compress(torch.cat(meaning, dim=1), like=parts[0]))
 
 
-def _targets(teacher: Predictions, corpus: Corpus) -> Tensor:
+def _targets(teacher: Predictions, corpus: Corpus, own_label_weight: float) -> Tensor:
     """Real labels carry their event's habits, so the student gets the teacher's view of them.
-    Written posts, and what is known of extra ones, keep their own labels."""
-    own_label = torch.from_numpy(corpus.known & (corpus.part > Part.DEV)[:, None])
+    Written posts, and what is known of extra ones, keep a share of their own labels."""
+    has_own_label = torch.from_numpy(corpus.known & (corpus.part > Part.DEV)[:, None])
     soft = target_logits(teacher.fitted).sigmoid()
-    return torch.where(own_label, torch.from_numpy(corpus.targets), soft)
+    return soft.lerp(torch.from_numpy(corpus.targets), has_own_label * own_label_weight)
 
 
 def _spread(columns: Tensor) -> Tensor:
@@ -64,37 +65,33 @@ def _compress(vectors: Tensor, like: Tensor) -> Tensor:
     return reduced @ left @ right
 
 
-class Student:
+def train_student(
+    start: Start, lesson: Lesson, recipe: Recipe, distil: Distillation, corpus: Corpus, step: Step
+) -> None:
     """Trains the network of `start` in place."""
+    network, schedule = start.network, recipe.encoder.schedule
+    swapper = WordSwapper(network.trunk.words, start.tokens, step.then(recipe.encoder.pretrained))
+    start_at_base_rates(network.top.heads, corpus, corpus.rows(Part.TRAIN))
+    if distil.frozen_layers:
+        network.trunk.requires_grad_(False)
+        network.trunk.layers[distil.frozen_layers :].requires_grad_(True)
 
-    def __init__(
-        self, start: Start, recipe: Recipe, distil: Distillation, corpus: Corpus, step: Step
-    ) -> None:
-        self._start, self._seed, self._swap_rate = start, recipe.seed, distil.word_swap_rate
-        real = _distinct(corpus.rows(Part.TRAIN, Part.EXTRA), start.tokens)
-        self._rows = np.r_[real, corpus.rows(Part.WRITTEN).repeat(distil.supplement_repeats)]
-        words = start.network.trunk.words
-        self._swapper = WordSwapper(words, start.tokens, step.then(recipe.encoder.pretrained))
-        start_at_base_rates(start.network.top.heads, corpus, corpus.rows(Part.TRAIN))
+    def loss_of(batch: Rows) -> Tensor:
+        tokens, mask = pad([start.tokens[row] for row in batch])
+        tokens = swapper.swap(tokens, distil.word_swap_rate)
+        with mixed_precision():
+            embedding = network.top.embed(network.trunk(tokens, mask), mask)
+        targets = lesson.targets[batch]
+        task = multi_task_loss(network.top.logits(embedding), targets, torch.ones_like(targets))
+        drift = 1 - cosine_similarity(embedding, lesson.embeddings[batch]).mean()
+        return task + distil.embedding_weight * drift
 
-    def learn(
-        self, lesson: Lesson, embedding_weight: float, schedule: Schedule, checkpoint: Step
-    ) -> None:
-        start, network = self._start, self._start.network
-
-        def loss_of(batch: Rows) -> Tensor:
-            tokens, mask = pad([start.tokens[row] for row in batch])
-            tokens = self._swapper.swap(tokens, self._swap_rate)
-            with mixed_precision():
-                embedding = network.top.embed(network.trunk(tokens, mask), mask)
-            targets = lesson.targets[batch]
-            task = multi_task_loss(network.top.logits(embedding), targets, torch.ones_like(targets))
-            drift = 1 - cosine_similarity(embedding, lesson.embeddings[batch]).mean()
-            return task + embedding_weight * drift
-
-        torch.manual_seed(self._seed)
-        batches = plan_batches(self._rows, start.lengths, schedule, self._seed)
-        fit(network, loss_of, batches, schedule, checkpoint, "Training the student")
+    real = _distinct(corpus.rows(Part.TRAIN, Part.EXTRA), start.tokens)
+    rows = np.r_[real, corpus.rows(Part.WRITTEN)]
+    torch.manual_seed(recipe.seed)
+    batches = plan_batches(rows, start.lengths, schedule, recipe.seed)
+    checkpoint = step.then(recipe.encoder, distil, recipe.folds)
+    fit(network, loss_of, batches, schedule, checkpoint, "Training the student")
 
 
 def on_students_scale(

@@ -37,8 +37,11 @@ class Start:
 
 
 class FineTuner:
-    def __init__(self, encoder: Encoder, recipe: Recipe, corpus: Corpus) -> None:
+    def __init__(
+        self, encoder: Encoder, recipe: Recipe, corpus: Corpus, supplement_weight: float = 1.0
+    ) -> None:
         self._encoder = encoder
+        self._supplement_weight = supplement_weight
         self._recipe = recipe
         self._corpus = corpus
 
@@ -61,7 +64,8 @@ class FineTuner:
         return Network(self.start.network.trunk, self._fit(seen, step))
 
     def _fit(self, rows: Rows, step: Step) -> Top:
-        top, loss = deepcopy(self.start.network.top), LabelLoss(self._corpus, rows)
+        top = deepcopy(self.start.network.top)
+        loss = LabelLoss(self._corpus, rows, self._supplement_weight)
         start_at_base_rates(top.heads, self._corpus, rows)
 
         def loss_of(batch: Rows) -> Tensor:

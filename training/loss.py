@@ -44,7 +44,7 @@ class LabelLoss(nn.Module):
 
     def __init__(self, corpus: Corpus, rows: Rows, supplement_weight: float = 1.0) -> None:
         super().__init__()
-        weights = torch.from_numpy(corpus.weights(supplement_weight))
+        weights = torch.where(torch.from_numpy(corpus.event) > 0, 1.0, supplement_weight)
         self._targets = torch.from_numpy(corpus.targets)
         self._weights = torch.from_numpy(corpus.known) * weights[:, None]
         self._event = torch.from_numpy(corpus.event)

@@ -1,4 +1,4 @@
-"""The student's second lesson, from a teacher that fine-tuned models have joined.
+"""Fine-tuned models among the teachers.
 
 Probes on frozen encoders know what a post is about. Fine-tuned models add how assessors judge it,
 and the two err differently."""
@@ -20,8 +20,9 @@ def join_members(
     is_english = english_rows(corpus.texts, Step(step.folder))[:, None]
     fitted, held_out, total = probes.fitted, probes.held_out, torch.ones(len(corpus.posts), 1)
     for member in members:
-        tuner = FineTuner(member.encoder, recipe, corpus)
-        predictions = cross_fit(tuner, corpus, member.folds, step.then(member.encoder))
+        tuner = FineTuner(member.encoder, recipe, corpus, member.supplement_weight)
+        own_step = step.then(member.encoder, member.supplement_weight)
+        predictions = cross_fit(tuner, corpus, member.folds, own_step)
         weight = member.weight * (is_english | (not member.english_only))
         fitted = fitted + weight * predictions.fitted
         held_out = held_out + weight * predictions.held_out

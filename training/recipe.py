@@ -33,28 +33,21 @@ class Encoder(Section, frozen=True, kw_only=True):
     schedule: Schedule
 
 
-class Probe(Section, frozen=True, kw_only=True):
-    """A teacher: one hidden layer, or none, over the embeddings of frozen encoders."""
-
-    width: Count | None = None
+class Teacher(Section, frozen=True, kw_only=True):
     # Written posts help with rare types, and blur the ranking of real ones.
     supplement_weight: Annotated[float, Meta(ge=0)] = 1.0
+
+
+class Probe(Teacher, frozen=True, kw_only=True):
+    """One hidden layer, or none, over the embeddings of frozen encoders."""
+
+    width: Count | None = None
     dropout: Share = 0.0
     schedule: Schedule
 
 
-class Distillation(Section, frozen=True, kw_only=True):
-    """The teachers read the student's own pretrained encoder, whole, and these English ones."""
-
-    english_encoders: list[str] = []
-    probes: Annotated[list[Probe], Meta(min_length=1)]
-    embedding_weight: Annotated[float, Meta(ge=0)] = 1.0
-    supplement_repeats: Count = 1
-    word_swap_rate: Share = 0.0
-
-
-class Member(Section, frozen=True, kw_only=True):
-    """A fine-tuned teacher."""
+class Member(Teacher, frozen=True, kw_only=True):
+    """A fine-tuned encoder. The probes together have a `weight` of 1."""
 
     encoder: Encoder
     weight: Rate
@@ -62,12 +55,18 @@ class Member(Section, frozen=True, kw_only=True):
     english_only: bool = False
 
 
-class Finish(Section, frozen=True, kw_only=True):
-    """More training for a distilled student, with fine-tuned models among its teachers."""
+class Distillation(Section, frozen=True, kw_only=True):
+    """The probes read the student's own pretrained encoder, whole, and these English ones."""
 
-    members: list[Member]
-    embedding_weight: Annotated[float, Meta(ge=0)]
-    schedule: Schedule
+    english_encoders: list[str] = []
+    probes: Annotated[list[Probe], Meta(min_length=1)]
+    members: list[Member] = []
+    # The student's lowest layers stay as they were pretrained.
+    frozen_layers: Annotated[int, Meta(ge=0)] = 0
+    embedding_weight: Annotated[float, Meta(ge=0)] = 1.0
+    # The share of a written or extra post's target that is its own label, not the teacher's view.
+    own_label_weight: Annotated[float, Meta(ge=0, le=1)] = 1.0
+    word_swap_rate: Share = 0.0
 
 
 class BaseRecipe(Section, frozen=True, kw_only=True, tag_field="method"):
@@ -83,10 +82,8 @@ class Recipe(BaseRecipe, frozen=True, kw_only=True, tag="trunk-and-top"):
     folds: Annotated[int, Meta(ge=2)] = 3
     supplement: bool = True
     int8: bool = True
+    # Added to Irrelevant's logit. The rule compares it with the other types', so a threshold can't
+    # set how many posts the rule zeroes.
+    irrelevant_bias: Annotated[float, Meta(ge=-10, le=10)] = 0.0
     encoder: Encoder
     distil: Distillation | None = None
-    finish: Finish | None = None
-
-    def __post_init__(self) -> None:
-        if self.finish and not self.distil:
-            raise ValueError("[finish] is for a student, so it needs [distil]")

@@ -9,13 +9,14 @@ from torch import Tensor
 
 from ..models.bundle import Manifest
 from ..models.decision import decide
+from ..models.targets import OUTPUTS
+from ..schemas.ontology import IRRELEVANT
 from .calibrate import calibrate
 from .corpus import Corpus, Part, Parts
 from .cross_fit import cross_fit
-from .distil import Student, on_students_scale, prepare_lesson
+from .distil import on_students_scale, prepare_lesson, train_student
 from .export import describe, write_model
 from .fine_tune import FineTuner, Start
-from .finish import join_members
 from .measure import metrics_of
 from .network import Network, pad
 from .recipe import Distillation, Recipe
@@ -38,7 +39,9 @@ def build_trunk_and_top(recipe: Recipe, parts: Parts, folder: Path, work: Path) 
         trained = _fine_tune(recipe, corpus, step)
 
     network, labelled = trained.network, corpus.rows(Part.TRAIN, Part.DEV)
-    held_out = trained.held_out.sigmoid().numpy()
+    bias = recipe.irrelevant_bias * (torch.arange(OUTPUTS) == IRRELEVANT)
+    network.top.heads.bias.data += bias
+    held_out = (trained.held_out + bias).sigmoid().numpy()
     calibration = calibrate(corpus, held_out, labelled)
     write_model(folder, network, trained.start.words, trained.start.tokenizer, recipe.int8)
 
@@ -65,11 +68,6 @@ def _fine_tune(recipe: Recipe, corpus: Corpus, step: Step) -> _Trained:
 def _distil(recipe: Recipe, distil: Distillation, corpus: Corpus, step: Step) -> _Trained:
     lesson = prepare_lesson(recipe, distil, corpus, step)
     start = Start(recipe.encoder, recipe.window_tokens, corpus)
-    student, teacher = Student(start, recipe, distil, corpus, step), lesson.teacher
-    checkpoint = step.then(recipe.encoder, distil, recipe.folds)
-    student.learn(lesson, distil.embedding_weight, recipe.encoder.schedule, checkpoint)
-    if finish := recipe.finish:
-        teacher = join_members(teacher, finish.members, recipe, corpus, step)
-        lesson = lesson.taught_by(teacher, corpus)
-        student.learn(lesson, finish.embedding_weight, finish.schedule, checkpoint.then(finish))
-    return _Trained(start, start.network, on_students_scale(teacher, start.network, start, corpus))
+    train_student(start, lesson, recipe, distil, corpus, step)
+    held_out = on_students_scale(lesson.teacher, start.network, start, corpus)
+    return _Trained(start, start.network, held_out)

@@ -80,9 +80,9 @@ def test_no_suite_post_has_a_near_copy_in_the_supplement():
 
 def test_quality_on_the_test_events():
     [metrics] = printed_json(run("evaluate", research_data("trecis/test.jsonl"), "--json"))
-    assert metrics["ndcg"] >= 0.49
-    assert metrics["it_f1_act"] >= 0.24
-    assert metrics["it_f1_all"] >= 0.32
+    assert metrics["ndcg"] >= 0.52
+    assert metrics["it_f1_act"] >= 0.29
+    assert metrics["it_f1_all"] >= 0.36
 
 
 def test_every_file_is_small_enough_for_a_git_host():

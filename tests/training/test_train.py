@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import numpy as np
 import pytest
 import tiny
@@ -6,6 +8,7 @@ from msgspec.structs import replace
 
 from crisis_triage.feeds.labels import read_label
 from crisis_triage.models.bundle import Bundle
+from crisis_triage.models.scorer import Scorer
 from crisis_triage.schemas.errors import TriageError
 from crisis_triage.schemas.ontology import TYPES
 from crisis_triage.training import fit
@@ -13,9 +16,11 @@ from crisis_triage.training.calibrate import best_threshold
 from crisis_triage.training.corpus import Corpus, Part
 from crisis_triage.training.crisislex import read_crisislex
 from crisis_triage.training.cross_fit import cross_fit
+from crisis_triage.training.distil import prepare_lesson, train_student
+from crisis_triage.training.fine_tune import Start
 from crisis_triage.training.loss import LabelLoss
 from crisis_triage.training.pipeline import train_bundle
-from crisis_triage.training.recipe import Distillation, Finish, Member, Probe, Schedule
+from crisis_triage.training.recipe import Distillation, Member, Probe, Schedule
 from crisis_triage.training.recipe_files import RECIPES, load_recipe
 from crisis_triage.training.word_swap import WordSwapper
 from crisis_triage.training.workspace import Step
@@ -70,6 +75,16 @@ def test_an_interrupted_run_resumes_to_the_same_bundle(recipe, tmp_path, monkeyp
         == whole.checksum
     )
     assert len(steps) == 2 * total + 1
+
+
+def test_the_irrelevant_bias_moves_that_logit_alone(recipe, tmp_path):
+    def logits(bias):
+        out = tmp_path / f"bias-{bias}"
+        train_bundle(replace(recipe, irrelevant_bias=bias), PARTS, out, tmp_path / "work")
+        return Scorer.from_folder(out).network.read(["rain"])[1][0]
+
+    expected = [0.5 * (name == "Irrelevant") for name in (*TYPES, "priority")]
+    np.testing.assert_allclose(logits(0.5) - logits(0), expected, atol=1e-4)
 
 
 def test_a_bundle_is_never_overwritten(recipe, tiny_bundle, tmp_path):
@@ -131,15 +146,13 @@ def test_a_misspelt_recipe_key_is_named(tmp_path):
 def test_a_distilled_student_is_smaller_and_learns_the_task(recipe, tiny_files, tmp_path):
     probe = Probe(width=32, schedule=Schedule(epochs=30, rate=1e-2, head_rate=1e-2))
     distil = Distillation(
-        english_encoders=[recipe.encoder.pretrained], probes=[probe], word_swap_rate=0.1
-    )
-    finish = Finish(
+        english_encoders=[recipe.encoder.pretrained],
+        probes=[probe],
         members=[Member(encoder=recipe.encoder, weight=1)],
-        embedding_weight=0.1,
-        schedule=Schedule(epochs=2, rate=1e-3),
+        word_swap_rate=0.1,
     )
     smaller = replace(recipe.encoder, layers=[0, 2])
-    student = replace(recipe, encoder=smaller, distil=distil, finish=finish)
+    student = replace(recipe, encoder=smaller, distil=distil)
     (tmp_path / "event-tweets_labeled.csv").write_text(
         "Tweet ID, Tweet Text, Information Source, Information Type, Informativeness\n"
         '"1","pizza, football",Not labeled,Not labeled,Not related\n'
@@ -158,6 +171,18 @@ def test_a_distilled_student_is_smaller_and_learns_the_task(recipe, tiny_files, 
         bundle.path("trunk.onnx").stat().st_size
         < (tiny_files / "encoder/model.safetensors").stat().st_size / 3
     )
+
+
+def test_a_students_frozen_layers_stay_as_pretrained(recipe, tmp_path):
+    corpus, step = Corpus.from_parts(PARTS), Step(tmp_path)
+    distil = Distillation(probes=[Probe(schedule=Schedule(epochs=1, rate=1e-2))], frozen_layers=1)
+    start = Start(recipe.encoder, recipe.window_tokens, corpus)
+    before = deepcopy(start.network.trunk.state_dict())
+    train_student(start, prepare_lesson(recipe, distil, corpus, step), recipe, distil, corpus, step)
+    after = start.network.trunk.state_dict()
+    changed = [name for name in before if not torch.equal(before[name], after[name])]
+    assert changed
+    assert not any(name.startswith(("positions", "norm.", "layers.0.")) for name in changed)
 
 
 def test_word_swaps_use_only_close_neighbours_and_keep_the_markers(tmp_path):
