@@ -24,7 +24,7 @@ from crisis_triage.feeds.replay import at_rate, when_due
 from crisis_triage.schemas.records import Post, ScoredPost
 
 
-def main(gold: Path, rate: float = 220, seconds: float = 80) -> None:
+def main(gold: Path, rate: float = 130, seconds: float = 60) -> None:
     rows = list(read_file(gold, read_label))
     [(largest, _)] = Counter(row.event for row in rows).most_common(1)
     labels = [replace(row, event="live") for row in rows if row.event == largest][::30][:60]
