@@ -30,5 +30,8 @@ def without_deleted_parts(post: P, deleted: Container[str]) -> P:
 
 def without_deleted_quote(post: T, deleted: Container[str]) -> T:
     if QUOTE_MARK in post.text and post.key + QUOTE in deleted:
-        return replace(post, text=post.text.partition(QUOTE_MARK)[0])
+        text = post.text.partition(QUOTE_MARK)[0]
+        if isinstance(post, ScoredPost):
+            post = replace(post, places=[p for p in post.places if p.end <= len(text)])
+        return replace(post, text=text)
     return post

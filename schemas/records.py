@@ -16,14 +16,35 @@ Probability = Annotated[float, Meta(ge=0, le=1)]
 PostId = Annotated[str, Meta(min_length=1, max_length=512)]
 Source = Annotated[str, Meta(pattern=r"^[a-z0-9-]{1,64}$")]
 ScoredBy = Literal["screen", "full"]  # the small model that reads every post, or the full one
+PlaceKind = Literal["address", "site", "town", "region", "country"]  # from fine to coarse
+Latitude = Annotated[float, Meta(ge=-90, le=90)]
+Longitude = Annotated[float, Meta(ge=-180, le=180)]
 Slug = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9-]*$")]
 
 
 class Location(Struct, frozen=True):
     """A point in WGS 84 degrees."""
 
-    lat: Annotated[float, Meta(ge=-90, le=90)]
-    lon: Annotated[float, Meta(ge=-180, le=180)]
+    lat: Latitude
+    lon: Longitude
+
+
+class Place(Struct, frozen=True, kw_only=True):
+    """A place that a post names. Its pin, the last four fields, is null unless it is known for
+    sure, and is as coarse as `kind` says: an address never borrows its town's pin."""
+
+    text: str
+    start: Annotated[int, Meta(ge=0)]  # in code points of the post's text
+    end: Annotated[int, Meta(ge=0)]
+    kind: PlaceKind
+    name: str | None = None
+    country: str | None = None  # ISO 3166-1 alpha-2, in capitals
+    lat: Latitude | None = None
+    lon: Longitude | None = None
+
+    @property
+    def point(self) -> Location | None:
+        return None if self.lat is None or self.lon is None else Location(self.lat, self.lon)
 
 
 class Identified(Struct, frozen=True, kw_only=True):
@@ -102,6 +123,7 @@ class ScoredPost(Identified, frozen=True, kw_only=True):
     uri: str | None = None
     lang: str | None
     location: Location | None
+    places: list[Place] = []
     media: list[str] = []
     types: list[str]
     type_scores: dict[str, Probability]

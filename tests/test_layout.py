@@ -13,14 +13,16 @@ MAY_IMPORT = {
     "schemas": set(),
     "feeds": {"schemas"},
     "models": {"schemas"},
+    "places": {"schemas", "models"},
     "evaluation": {"schemas"},
-    "training": {"schemas", "models", "evaluation"},
+    "training": {"schemas", "models", "places", "evaluation"},
     "adaptation": {"schemas", "models", "evaluation"},
     "alerts": {"schemas"},
     "broker": {"schemas"},
     "service": {"schemas", "feeds", "models", "evaluation", "adaptation", "alerts", "broker"},
     "console": {"schemas", "feeds", "broker", "service"},
 }
+MAY_IMPORT["service"] |= {"places"}
 MAY_IMPORT["agents"] = MAY_IMPORT["service"] | {"service"}
 MAY_IMPORT["cli"] = set(MAY_IMPORT)
 

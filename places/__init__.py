@@ -1,0 +1,1 @@
+"""Places in a text, and where they are on the map."""
