@@ -30,7 +30,9 @@ def corrected(story: Story, labels: Sequence[LabelledPost], handling: Handling) 
         story = replace(story, post=post, label=correction, assessed=assessed)
     state, status = handling.state_of(story), handling.status
     by = status.by if status and state != "open" else None
-    return replace(story, state=state, by=by, verified=handling.is_verified(story))
+    return replace(
+        story, state=state, by=by, verified=handling.is_verified(story), pin=handling.pin
+    )
 
 
 def uncorrected(story: S) -> S:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ..schemas.actions import Action, Kind
 from ..schemas.deleted import account_of, is_account
 from ..schemas.records import ScoredPost
-from ..schemas.stories import State, Status, Story
+from ..schemas.stories import Pin, State, Status, Story
 from ..schemas.topics import UNASSIGNED, Incoming, Outgoing, Topics
 from .wording import digest
 
@@ -60,6 +60,15 @@ class Handling:
     def verification(self) -> Action | None:
         return next((a for a in reversed(self.standing.values()) if a.kind == "verified"), None)
 
+    @property
+    def pinning(self) -> Action | None:
+        """The last holds, and an undo uncovers the one before."""
+        return next((a for a in reversed(self.standing.values()) if a.kind == "pin"), None)
+
+    @property
+    def pin(self) -> Pin | None:
+        return Pin(location=action.location, by=action.by) if (action := self.pinning) else None
+
     def state_of(self, story: Story | Action) -> State:
         return self.status.state_of(story.level, story.revised_at) if self.status else "open"
 
@@ -89,6 +98,8 @@ class Handling:
             return "That is undone already."
         if _is_state(action.kind) and self.status and self.status.action != action.id:
             return f"{self.status.by} has {_DID[self.status.state]} since."
+        if action.kind == "pin" and self.pinning and self.pinning != action:
+            return f"{self.pinning.by} has changed the pin since."
         return None
 
     def _apply(self, action: Action) -> None:

@@ -83,7 +83,7 @@ def _json_entry(notice: Notice, place: int) -> tuple[dict[str, Any], Story | Non
         return {"story": notice.id}, None
     name = {"story": story.story, "event": story.event, "level": story.level}
     if notice.update:
-        fields = ("state", "by", "verified", "types", "needs")
+        fields = ("state", "by", "verified", "pin", "types", "needs")
         said = {field: getattr(story, field) for field in fields}
         return name | said | {"category": story.post.category}, None
     return name, story if _goes_in_full(story, place) else None
@@ -175,7 +175,10 @@ def retraction_line(id: str) -> str:
 
 def _handling(story: Story, inert: Callable[[str], str]) -> list[str]:
     state = f"{story.state.replace('_', ' ')} by {inert(story.by or '')}"
-    return [state] * (story.state != "open") + ["verified"] * story.verified
+    said = [state] * (story.state != "open") + ["verified"] * story.verified
+    if pin := story.pin:
+        said.append(f"pinned at {pin.location}" if pin.location else "pin removed")
+    return said
 
 
 def _pieces(text: str, characters: int) -> list[str]:

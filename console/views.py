@@ -170,6 +170,8 @@ def _history(row: Row) -> list[Json]:
 def _what(action: Action) -> str:
     if action.kind == "note":
         return f"noted: {action.note}"
+    if action.kind == "pin":
+        return f"pinned it at {action.location}" if action.location else "removed the pin"
     if action.kind != "label":
         taken = action.takes_over_from and f", taking over from {action.takes_over_from}"
         return _DID[action.kind] + (taken or "")

@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from .ontology import Level
-from .records import Correction, Slug
+from .records import Correction, Location, Slug
 from .stories import Name, State, Time
 
 MAX_NOTE_CHARACTERS = 2000
 
-Kind = Literal[State, "note", "verified", "label", "undo"]
+Kind = Literal[State, "note", "verified", "label", "pin", "undo"]
 
 
 class Action(Struct, frozen=True, kw_only=True):
@@ -27,6 +27,7 @@ class Action(Struct, frozen=True, kw_only=True):
     revised_at: Time | None = None  # likewise
     takes_over_from: Name | None = None  # the colleague whose claim or verdict it means to replace
     note: Annotated[str, Meta(max_length=MAX_NOTE_CHARACTERS)] = ""
+    location: Location | None = None  # of a pin; a pin with none takes the story off the map
     undoes: str | None = None  # an action's id
     label_before: Correction | None = None  # these two are set if it changed the label
     label_after: Correction | None = None

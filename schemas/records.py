@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from datetime import datetime
+from math import asin, cos, radians, sin, sqrt
 from typing import Annotated, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
@@ -27,6 +28,16 @@ class Location(Struct, frozen=True):
 
     lat: Latitude
     lon: Longitude
+
+    def __str__(self) -> str:
+        """To about a metre."""
+        return f"{self.lat:.5f}, {self.lon:.5f}"
+
+    def km_to(self, other: "Location") -> float:
+        """Along a great circle."""
+        north, east = radians(other.lat - self.lat), radians(other.lon - self.lon)
+        shrink = cos(radians(self.lat)) * cos(radians(other.lat))
+        return 12_742 * asin(min(1, sqrt(sin(north / 2) ** 2 + shrink * sin(east / 2) ** 2)))
 
 
 class Place(Struct, frozen=True, kw_only=True):

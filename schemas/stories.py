@@ -17,6 +17,14 @@ EXPIRED = "expired"  # the header of a tombstone that retracts nothing
 WORDS = "#words"  # ends the key of a `DeletedWords`
 
 
+class Pin(Struct, frozen=True, kw_only=True):
+    """Where an analyst says that a story is. With no location, it is not where its post seems to
+    say, and stays off the map."""
+
+    location: Location | None
+    by: Name
+
+
 class Story(Struct, frozen=True, kw_only=True):
     """A post that needs attention, with its retweets and near-copies, as analysts have corrected
     and handled it. A tombstone retracts it."""
@@ -41,6 +49,7 @@ class Story(Struct, frozen=True, kw_only=True):
     state: State = "open"
     by: Name | None = None  # who claimed it or put it away
     verified: bool = False
+    pin: Pin | None = None
     label: Correction | None = None  # what analysts say of it
     labelled: list[str] = []  # the keys of the posts whose labels say so
     assessed: Assessment | None = None  # what the model says, if there is a label
@@ -59,7 +68,8 @@ class Story(Struct, frozen=True, kw_only=True):
     def casework(self) -> tuple[object, ...]:
         """All that analysts can change of it. Whoever was alerted is told when this changes."""
         is_untouched = self.state == "open" and not (self.verified or self.label)
-        return () if is_untouched else (self.state, self.by, self.verified, self.label)
+        handling = () if is_untouched else (self.state, self.by, self.verified, self.label)
+        return (*handling, self.pin) if self.pin else handling
 
     def has_any(self, needs: Collection[Need]) -> bool:
         """As a filter, an empty list lets every story through."""

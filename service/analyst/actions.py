@@ -26,6 +26,7 @@ from .commands import (
     RollBack,
     RowCommand,
     SetLabel,
+    SetPin,
     SetState,
     Undo,
     Verify,
@@ -170,10 +171,10 @@ class Actions:
 
 
 def _kind_and_fields(command: RowCommand, row: Row) -> tuple[Any, dict[str, Any]]:
+    if isinstance(command, SetState | SetPin) and not row.story:
+        raise TriageError("It is not a story. Raise it to High or Critical first.")
     match command:
         case SetState():
-            if not row.story:
-                raise TriageError("It is not a story. Raise it to High or Critical first.")
             if command.state in ("done", "false_alarm"):
                 _check_unchanged(command, row)
             return command.state, {"takes_over_from": command.takes_over_from}
@@ -182,6 +183,8 @@ def _kind_and_fields(command: RowCommand, row: Row) -> tuple[Any, dict[str, Any]
             return "verified", {}
         case AddNote():
             return "note", {"note": command.note.strip()}
+        case SetPin():
+            return "pin", {"location": command.location}
         case Undo():
             if not (action := _logged(row, command.undoes)):
                 raise TriageError("That action was not saved, so there is nothing to undo.")
@@ -249,11 +252,13 @@ def _without(action: Action | None, label: Correction) -> Correction | None:
 
 
 def can_undo(action: Action, row: Row) -> bool:
-    """Not a state that another has replaced, nor a label of which nothing is left."""
+    """Not a state or a pin that another has replaced, nor a label of which nothing is left."""
     if action not in row.standing:
         return False
     if action.kind == "label":
         return action.label_before == action.label_after or _without(action, row.label) != row.label
+    if action.kind == "pin":
+        return action == row.handling.pinning
     status = row.handling.status
     return action.kind in ("note", "verified") or bool(status and status.action == action.id)
 

@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from ...schemas.actions import MAX_NOTE_CHARACTERS
 from ...schemas.ontology import Level, Need
-from ...schemas.records import Slug
+from ...schemas.records import Location, Slug
 from ...schemas.stories import Name, State, Time
 
 T = TypeVar("T")
@@ -70,6 +70,12 @@ class WithdrawLabel(RowCommand, frozen=True, kw_only=True, tag="withdraw"):
     """Leave it to the model again."""
 
 
+class SetPin(RowCommand, frozen=True, kw_only=True, tag="pin"):
+    """Say where a story is. With no location, take it off the map."""
+
+    location: Location | None
+
+
 class Undo(RowCommand, frozen=True, kw_only=True, tag="undo"):
     """Take back an action, and put back what it replaced."""
 
@@ -90,4 +96,6 @@ class RollBack(Command, frozen=True, kw_only=True, tag="rollback"):
     model: str
 
 
-AnyCommand = SetState | Verify | AddNote | SetLabel | WithdrawLabel | Undo | ChangeEvent | RollBack
+AnyCommand = (
+    SetState | Verify | AddNote | SetLabel | WithdrawLabel | SetPin | Undo | ChangeEvent | RollBack
+)

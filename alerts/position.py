@@ -1,0 +1,47 @@
+"""Where a story or a post is, and how coarse that is. The map, exports and reports all ask here."""
+
+from math import inf
+from typing import Literal, NamedTuple, get_args
+
+from ..schemas.records import Location, Place, PlaceKind, ScoredPost
+from ..schemas.stories import Story
+
+Basis = Literal["analyst", "coordinates", PlaceKind]
+
+_FINE_TO_COARSE = get_args(PlaceKind)
+# A post's coordinates say where its author is. Within this distance of the place that it names,
+# they say where in that place; further off, the author is telling of somewhere else.
+_REACH_KM = {"address": 1, "site": 2, "town": 30, "region": inf, "country": inf}
+
+
+class Position(NamedTuple):
+    """A point on the map, and what it rests on."""
+
+    location: Location
+    basis: Basis
+    name: str | None = None  # of the place, if it rests on one
+
+    @property
+    def is_coarse(self) -> bool:
+        """The point is only the middle of an area, and nobody should be sent to it."""
+        return self.basis in ("town", "region", "country")
+
+
+def position(subject: Story | ScoredPost) -> Position | None:
+    """The analyst's pin, else the finest place that the post names, or its own coordinates.
+
+    A story must be as analysts have corrected it."""
+    if isinstance(subject, Story) and (pin := subject.pin):
+        return pin.location and Position(pin.location, "analyst")
+    post = subject.post if isinstance(subject, Story) else subject
+    named, own = _finest(post.places), subject.location
+    if own and (not named or any(own.km_to(at.location) <= _REACH_KM[at.basis] for at in named)):
+        return Position(own, "coordinates")
+    return named[0] if named else None
+
+
+def _finest(places: list[Place]) -> list[Position]:
+    """The pinned places of the finest kind among them, in the order of the text."""
+    pinned = [Position(point, place.kind, place.name) for place in places if (point := place.point)]
+    kind = min((one.basis for one in pinned), key=_FINE_TO_COARSE.index, default=None)
+    return [one for one in pinned if one.basis == kind]
