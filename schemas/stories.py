@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import force_setattr
 
 from .ontology import Level, Need
 from .records import Assessment, Correction, Deletion, Location, ScoredPost, Slug
@@ -31,6 +32,7 @@ class Story(Struct, frozen=True, kw_only=True):
 
     schema_version: Literal[1] = 1
     story: Slug
+    incident: str = ""  # shared by stories that tell the same news; its own id if it stands alone
     event: Slug
     level: Level
     alert: bool  # this record began the story, raised its level or revised it; others are quiet
@@ -53,6 +55,10 @@ class Story(Struct, frozen=True, kw_only=True):
     label: Correction | None = None  # what analysts say of it
     labelled: list[str] = []  # the keys of the posts whose labels say so
     assessed: Assessment | None = None  # what the model says, if there is a label
+
+    def __post_init__(self) -> None:
+        if not self.incident:  # as in what release 0.1.0 stored
+            force_setattr(self, "incident", self.story)
 
     def reaches(self, level: Level) -> bool:
         """A watched story counts as High at least, until an analyst has given it a level."""
