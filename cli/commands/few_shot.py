@@ -20,6 +20,10 @@ def few_shot(
     shots: Annotated[int, typer.Option(min=1, help="Labels a class.")] = 5,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     steps: Annotated[int | None, typer.Option(min=0, help="Instead of the method's.")] = None,
+    encoder: Annotated[
+        str | None,
+        typer.Option(help="Train all of this BERT encoder: a Hugging Face name, or a folder."),
+    ] = None,
     model: ModelOption = None,
     as_json: JsonOption = False,
     column: ColumnOption = None,
@@ -31,7 +35,8 @@ def few_shot(
         from ...training.crisis_match.experiment import make_reader, run_few_shot, score
         from ...training.crisis_match.method import load_method
 
-    chosen = load_method(method) if steps is None else load_method(method, steps=steps)
+    changes = {"steps": steps, "pretrained": encoder}
+    chosen = load_method(method, **{key: v for key, v in changes.items() if v is not None})
     with reading(column, encoding) as files:
         dataset = Dataset.from_examples(list(files.read(data, read_example)), shots)
         reader = make_reader(chosen, model)
@@ -43,6 +48,8 @@ def few_shot(
                 "steps": trial.steps,
                 "accepted_share": trial.accepted_share,
                 "start": asdict(start),
+                "checks": [asdict(check) for check in trial.checks],
+                "device": trial.model.device.type,
             }
             print_json(asdict(end) | set_up | {"test_posts": len(dataset.test)} | details)
         else:

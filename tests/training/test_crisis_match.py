@@ -11,6 +11,7 @@ from crisis_triage.training.crisis_match.augment import augment, wordnet_synonym
 from crisis_triage.training.crisis_match.classifier import Mix
 from crisis_triage.training.crisis_match.method import Method
 from crisis_triage.training.crisis_match.readers import TokenReader
+from crisis_triage.training.nn.network import fastest_dtype, pad
 from crisis_triage.training.nn.pretrained import Pretrained
 
 
@@ -72,6 +73,24 @@ def test_mixing_with_weight_one_is_the_plain_forward_pass(tiny_files, layer):
     assert not torch.allclose(
         classifier(rows, Mix(layer, 0.6, partners)), classifier(rows), atol=1e-3
     )
+
+
+@pytest.mark.parametrize("layer", range(4))
+def test_skipping_padding_changes_no_result(tiny_files, layer):
+    reader = TokenReader(Pretrained.load(str(tiny_files / "encoder")), 32, {})
+    classifier, generator = reader.classifier(0), random.Random(0)
+    words = ["trapped", "on", "the", "roof", "now", "rain", "pizza", "and", "coffee"]
+    rows = reader.plain([" ".join(generator.choices(words, k=1 + i * 7 % 25)) for i in range(30)])
+    mix = Mix(layer, 0.6, torch.tensor(generator.sample(range(30), 30)))
+
+    tokens, mask = pad(rows)
+    hidden, top = classifier.trunk(tokens, mask), classifier.top
+    for index, run_layer in enumerate(top.layers):
+        hidden = run_layer(mix(hidden) if index == layer else hidden, mask)
+    pooled = top.pool(hidden, mask)
+    expected = top.logits(mix(pooled) if layer == len(top.layers) else pooled)
+    tolerance = 1e-5 if fastest_dtype(torch.device("cpu")) == torch.float32 else 3e-2
+    assert torch.allclose(classifier(rows, mix), expected, atol=tolerance)
 
 
 def test_views_use_real_wordnet_synonyms_for_english_only():

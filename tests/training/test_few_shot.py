@@ -23,19 +23,37 @@ def test_every_method_learns_an_easy_task(converged_bundle, name):
         assert (result.accepted_share > 0) == (method.views > 0)
 
 
-def test_the_papers_configuration_trains_every_weight_and_stops_on_dev(tiny_files):
+def test_the_papers_configuration_trains_every_weight_and_stops_on_dev_after_the_ramp(tiny_files):
     encoder = str(tiny_files / "encoder")
-    method = load_method("paper", pretrained=encoder, rate=5e-3, head_rate=5e-3, patience=2)
+    quick = {"rate": 5e-3, "head_rate": 5e-3, "dev_every": 10, "patience": 2, "ramp_steps": 90}
+    method = load_method("paper", pretrained=encoder, **quick)
     reader = make_reader(method, None)
     result = run_few_shot(DATA, reader, method, shots=10, seed=0)
 
-    assert result.steps < method.steps
+    assert method.ramp_steps <= result.steps < method.steps
+    best = max(result.checks, key=lambda check: check.dev.accuracy)
+    assert best.step + 20 < method.ramp_steps  # so patience alone would have stopped it
+    assert score(result.model, reader, DATA, DATA.dev) == best.dev
     assert score(result.start, reader, DATA, DATA.test).accuracy < 50
     assert score(result.model, reader, DATA, DATA.test).accuracy > 70
     before = result.start.state_dict()
     assert [
         k for k, value in result.model.state_dict().items() if torch.equal(value, before[k])
     ] == []
+
+
+def test_checks_judge_pseudo_labels_by_the_labels_that_training_does_not_see(converged_bundle):
+    method = load_method("crisismatch", steps=10, dev_every=5)
+    checks = run_few_shot(DATA, make_reader(method, converged_bundle), method, 5, seed=0).checks
+    assert [(check.step, check.guessed) for check in checks] == [(5, 80), (10, 80)]
+    for check in checks:
+        assert 0.9 * sum(check.accepted) < sum(check.right) <= sum(check.accepted) <= 80
+
+
+def test_a_file_of_settings_joins_named_methods(tmp_path):
+    (file := tmp_path / "own.toml").write_text("batch_size = 8")
+    method = load_method(f"paper+{file}+psl")
+    assert (method.ramp_steps, method.batch_size, method.views) == (1000, 8, 1)
 
 
 def test_the_default_is_seeded_and_sees_no_dev_or_unlabelled_labels(tiny_bundle):
@@ -57,6 +75,13 @@ def test_drawn_splits_share_no_text_and_keep_unlabelled_rows_for_training():
 def test_a_class_with_too_few_posts_is_named():
     with pytest.raises(TriageError, match="'typo' has 1 training posts, fewer than --shots 5"):
         Dataset.from_examples([*EXAMPLES, Example("rain", "typo")], shots=5)
+
+
+def test_the_command_trains_a_stock_encoder(tiny_files, tmp_path):
+    file = write_lines(tmp_path / "a.jsonl", [{"text": e.text, "label": e.label} for e in EXAMPLES])
+    options = ("--method", "paper", "--encoder", tiny_files / "encoder", "--steps", 2, "--json")
+    [result] = printed_json(run("few-shot", file, *options))
+    assert [(check["step"], check["guessed"]) for check in result["checks"]] == [(2, 64)]
 
 
 def test_the_command_takes_a_users_own_class_names(tiny_bundle, tmp_path):

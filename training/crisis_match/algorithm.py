@@ -1,8 +1,8 @@
 """Algorithm 1 of the CrisisMatch paper. Its baselines and ablations are settings of `Method`."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -58,9 +58,8 @@ def crisis_match_loss(
     if batch.unlabelled:
         # Line 8: one guess a post, the mean over its views.
         with torch.no_grad():
-            guess = torch.stack(
-                [task.probabilities(guesser(v, None)) for v in batch.unlabelled]
-            ).mean(0)
+            logits = guesser([row for views in batch.unlabelled for row in views], None)
+            guess = task.probabilities(logits).unflatten(0, (len(batch.unlabelled), -1)).mean(0)
         # Lines 9 to 11: confident guesses become the targets of all of a post's views.
         pseudo_labels, is_accepted = task.pseudo_labels(guess, batch.unlabelled_posts)
         accepted = is_accepted.nonzero().flatten().tolist()
@@ -80,11 +79,20 @@ def crisis_match_loss(
     return Loss(loss_x + unlabelled_weight * loss_u, loss_x, loss_u, len(accepted))
 
 
+class Guess(NamedTuple):
+    """The likeliest class of an unlabelled post, and whether that became its pseudo-label."""
+
+    post: int
+    guessed_class: int
+    is_accepted: bool
+
+
 @dataclass
 class OneClass:
     """The paper's task: each post is in exactly one class."""
 
     method: Method
+    guesses: list[Guess] = field(default_factory=list)  # for the experiment's report
 
     def probabilities(self, logits: Tensor) -> Tensor:
         return logits.softmax(-1)
@@ -92,6 +100,7 @@ class OneClass:
     def pseudo_labels(self, guess: Tensor, posts: Tensor) -> tuple[Tensor, Tensor]:
         confidence, best = guess.max(-1)
         accepted = confidence >= self.method.threshold
+        self.guesses += map(Guess, posts.tolist(), best.tolist(), accepted.tolist())
         if self.method.temperature:
             return (guess.log() / self.method.temperature).softmax(-1), accepted  # equation 2
         return torch.eye(guess.shape[-1])[best], accepted

@@ -46,6 +46,11 @@ class Dataset:
     def indices(self, examples: Sequence[Example]) -> list[int]:
         return [self.classes.index(example.label or "") for example in examples]
 
+    def hidden_classes(self, texts: Sequence[str]) -> list[int | None]:
+        """The true classes of training posts, for judging pseudo-labels but never for training."""
+        known = {e.text: self.classes.index(e.label) for e in self.train if e.label}
+        return [known.get(text) for text in texts]
+
     def draw_shots(self, shots: int, generator: random.Random) -> list[Example]:
         drawn = []
         for name in self.classes:

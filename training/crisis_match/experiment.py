@@ -1,5 +1,6 @@
 """The paper's experiment: a few labels a class, the rest of train unlabelled, scored on test."""
 
+import logging
 import random
 from collections.abc import Sequence
 from copy import deepcopy
@@ -13,8 +14,9 @@ from torch import Tensor, nn
 from ...models.onnx.device import Device
 from ...models.scorer import Scorer
 from ...schemas.records import Example
+from ..nn.network import best_device
 from ..nn.pretrained import Pretrained
-from .algorithm import OneClass
+from .algorithm import Guess, OneClass
 from .augment import wordnet_synonyms
 from .balance import BalancedOneClass
 from .classifier import Classifier
@@ -23,6 +25,8 @@ from .loop import Posts, train
 from .method import Method
 from .readers import InputReader, TokenReader, TrunkReader
 from .start import Prototypes, logistic_head, name_as_text
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,17 @@ class FewShotFigures:
 
 
 @dataclass(frozen=True)
+class Check:
+    """The figures on dev after a step, and the pseudo-labels since the check before."""
+
+    step: int
+    dev: FewShotFigures
+    guessed: int
+    accepted: list[int]  # of each class
+    right: list[int]  # of those, how many match a label that training does not see
+
+
+@dataclass(frozen=True)
 class Trial:
     """The experiment with one method and one seed."""
 
@@ -41,6 +56,7 @@ class Trial:
     start: Classifier  # from the labels alone
     steps: int
     accepted_share: float
+    checks: list[Check]
 
 
 def make_reader(method: Method, bundle: Path | None) -> InputReader:
@@ -64,21 +80,39 @@ def run_few_shot(
     unlabelled = data.unlabelled(method.unlabelled_posts, without=texts)
 
     torch.manual_seed(seed)
-    start, model = reader.classifier(0), reader.classifier(method.dropout)
-    start.top.heads, model.top.heads = _heads(
-        start, reader, method, data, Posts(texts, targets, unlabelled)
-    )
+    device = best_device()
+    start, model = reader.classifier(0).to(device), reader.classifier(method.dropout).to(device)
+    heads = _heads(start, reader, method, data, Posts(texts, targets, unlabelled))
+    start.top.heads, model.top.heads = (head.to(device) for head in heads)
     task, draw_weights = OneClass(method), None
     if method.balance and unlabelled:
         task = BalancedOneClass(method, model.predict(reader.plain(unlabelled)).argmax(1))
         draw_weights = task.draw_weights
 
-    def dev_accuracy(model: Classifier) -> float:
-        return score(model, reader, data, data.dev).accuracy
+    checks: list[Check] = []
+    hidden_classes = data.hidden_classes(unlabelled)
+
+    def dev_accuracy(model: Classifier, step: int) -> float:
+        dev = score(model, reader, data, data.dev)
+        log.info("Step %d: accuracy on dev %.1f", step, dev.accuracy)
+        checks.append(Check(step, dev, *_tally(task.guesses, hidden_classes, len(data.classes))))
+        task.guesses.clear()
+        return dev.accuracy
 
     posts = Posts(texts, targets, unlabelled, draw_weights)
     outcome = train(model, task, posts, reader, method, seed, dev_accuracy if data.dev else None)
-    return Trial(outcome.model, start, outcome.steps, outcome.accepted / max(outcome.guessed, 1))
+    accepted_share = outcome.accepted / max(outcome.guessed, 1)
+    return Trial(outcome.model, start, outcome.steps, accepted_share, checks)
+
+
+def _tally(
+    guesses: Sequence[Guess], hidden_classes: Sequence[int | None], classes: int
+) -> tuple[int, list[int], list[int]]:
+    accepted, right = [0] * classes, [0] * classes
+    for post, guessed_class, is_accepted in guesses:
+        accepted[guessed_class] += is_accepted
+        right[guessed_class] += is_accepted and guessed_class == hidden_classes[post]
+    return len(guesses), accepted, right
 
 
 def _heads(

@@ -47,7 +47,7 @@ def train(
     reader: InputReader,
     method: Method,
     seed: int,
-    dev_score: Callable[[Classifier], float] | None = None,
+    dev_score: Callable[[Classifier, int], float] | None = None,
 ) -> TrainedClassifier:
     generator = random.Random(seed)
     torch.manual_seed(seed)
@@ -56,7 +56,8 @@ def train(
     optimiser = _optimiser(model, method)
     average = AveragedModel(model, multi_avg_fn=get_ema_multi_avg_fn(method.average_decay))
     result: Classifier = average.module.eval() if method.average_decay else model  # type: ignore
-    stopping = _EarlyStopping(method.patience)
+    # Stopping during the ramp would judge the unlabelled posts before they have their weight.
+    stopping = _EarlyStopping(method.patience, method.ramp_steps if method.views else 0)
     step = guessed = accepted = 0
 
     def draw_mix(rows: int) -> Mix | None:
@@ -77,8 +78,10 @@ def train(
         if step % (method.dev_every or 50) == 0 or step == method.steps:
             terms = (loss.labelled.item(), loss.unlabelled.item(), 100 * accepted / max(guessed, 1))
             log.info("Step %d: labelled loss %.3f, unlabelled %.3f, %.0f%% accepted", step, *terms)
-            if dev_score and method.dev_every and stopping.should_stop(result, dev_score(result)):
-                break
+            if dev_score and method.dev_every:
+                stopping.record(result, dev_score(result, step))
+                if stopping.should_stop(step):
+                    break
     return TrainedClassifier((stopping.best or result).eval(), step, guessed, accepted)
 
 
@@ -119,14 +122,17 @@ def _draw_mix(rows: int, layers: int, alpha: float, generator: random.Random) ->
 
 
 class _EarlyStopping:
-    def __init__(self, patience: int) -> None:
+    def __init__(self, patience: int, earliest_step: int) -> None:
         self.best: Classifier | None = None
         self._patience = patience
+        self._earliest_step = earliest_step
         self._best_score = -float("inf")
         self._checks_since_best = 0
 
-    def should_stop(self, model: Classifier, score: float) -> bool:
+    def record(self, model: Classifier, score: float) -> None:
         self._checks_since_best += 1
         if score > self._best_score:
             self.best, self._best_score, self._checks_since_best = deepcopy(model), score, 0
-        return self._checks_since_best >= self._patience
+
+    def should_stop(self, step: int) -> bool:
+        return step >= self._earliest_step and self._checks_since_best >= self._patience

@@ -57,18 +57,16 @@ def named_methods() -> dict[str, dict[str, Any]]:
 
 
 def load_method(name_or_path: str, **changes: Any) -> Method:
-    """A named method, several joined by `+` (later ones win), or a TOML file of settings."""
-    named, path, settings = named_methods(), Path(name_or_path), {}
+    """A named method, a TOML file of settings, or several joined by `+` (later ones win)."""
+    named, settings = named_methods(), {}
     try:
-        if path.suffix == ".toml":
-            settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        else:
-            for name in name_or_path.split("+"):
-                if name not in named:
-                    raise TriageError(
-                        f"no method {name!r}; give a TOML file or one of {list(named)}"
-                    )
+        for name in [name_or_path] if Path(name_or_path).is_file() else name_or_path.split("+"):
+            if name.endswith(".toml"):
+                settings |= tomllib.loads(Path(name).read_text(encoding="utf-8-sig"))
+            elif name in named:
                 settings |= named[name]
+            else:
+                raise TriageError(f"no method {name!r}; give a TOML file or one of {list(named)}")
         settings = {key: None if v == "none" else v for key, v in settings.items()}
         return msgspec.convert(settings | changes, Method)
     except (tomllib.TOMLDecodeError, msgspec.ValidationError, UnicodeDecodeError) as error:

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from functools import cache
 from typing import Protocol
 
 import torch
@@ -42,6 +43,7 @@ class TokenReader:
         self._pretrained = pretrained
         self._max_tokens = max_tokens
         self._windows = Windows(pretrained.tokenizer, max_tokens)
+        self._cached_tokens = cache(self._tokens)
         self._synonyms = synonyms
 
     def classifier(self, dropout: float) -> Classifier:
@@ -52,13 +54,16 @@ class TokenReader:
         return Classifier(network.top, network.trunk)
 
     def plain(self, texts: Sequence[str]) -> list[Tensor]:
-        return [torch.tensor(self._windows.first(text)) for text in texts]
+        return [self._cached_tokens(text) for text in texts]
 
     def prepare_views(self, texts: Sequence[str]) -> None:
         pass
 
     def views(self, text: str, count: int, generator: random.Random) -> list[Tensor]:
-        return self.plain([augment(text, self._synonyms, generator) for _ in range(count)])
+        return [self._tokens(augment(text, self._synonyms, generator)) for _ in range(count)]
+
+    def _tokens(self, text: str) -> Tensor:
+        return torch.tensor(self._windows.first(text))
 
 
 class TrunkReader:
