@@ -10,6 +10,7 @@ import msgspec
 
 from ..schemas.ontology import Level
 from ..schemas.stories import Story
+from ..support.text import one_line
 from .wording import digest
 
 _JSON_BYTES = 100_000  # under the smallest default among common servers, Express's
@@ -21,8 +22,6 @@ _HIGH_CHARACTERS = 600
 _LOOK_ALIKES = str.maketrans("@*_~`[]|#", "＠∗ˍ∼ʼ［］¦＃")
 _FOR_SLACK = _LOOK_ALIKES | str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 _FOR_ANY_SERVICE = _LOOK_ALIKES | str.maketrans("&<>{}\\", "＆‹›｛｝＼")
-# Control codes, and the marks that reorder what a reader sees.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _TAG_CHARACTERS = 60
 _LINK = re.compile(r"https?://[\w./:@%-]{1,300}", re.ASCII)
 
@@ -146,7 +145,7 @@ class _TextFormat:
         return self._inert(text[:_TAG_CHARACTERS])
 
     def _inert(self, text: str) -> str:
-        text = " ".join(_UNSAFE.sub(" ", text).split())
+        text = one_line(text)
         # A zero-width space keeps addresses from becoming links, :names: from becoming pictures,
         # and /words from becoming commands.
         text = re.sub(r"[.:](?=[^\d\s])|(?<!\w)/(?=\w)", "\\g<0>\u200b", text)

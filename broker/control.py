@@ -116,6 +116,9 @@ class Deletions(DeletedKeys):
         self.add(keys := _deleted_keys(self._topic.read(to_end)))
         return keys
 
+    def close(self) -> None:
+        self._topic.close()
+
     def replay(self) -> Iterator[list[str]]:
         """Every key so far, in batches, for state that may hold posts from long ago: there can be
         more deletions than are remembered."""

@@ -38,6 +38,9 @@ class LagProbe:
     def __init__(self, settings: Settings, group: str) -> None:
         self._consumer = Consumer(client_config(settings) | _PROBE | {"group.id": group})
 
+    def close(self) -> None:
+        self._consumer.close()
+
     def by_topic(self, partitions: Collection[tuple[str, int]]) -> Counter[str]:
         lag: Counter[str] = Counter()
         for (topic, _), offsets in self.offsets(partitions).items():

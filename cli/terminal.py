@@ -1,6 +1,5 @@
 """Printing posts so that their text stays text."""
 
-import re
 import sys
 from datetime import datetime
 
@@ -12,22 +11,21 @@ from ..alerts.messages import marks
 from ..schemas.ontology import Level
 from ..schemas.records import ScoredPost
 from ..schemas.stories import Story
+from ..support.text import UNSAFE
 
-# Control codes, line separators, and the marks that reorder what a reader sees.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _STYLES = {Level.CRITICAL: "bold red", Level.HIGH: "yellow", Level.MEDIUM: "", Level.LOW: "dim"}
 
 terminal = Console(markup=False, emoji=False, highlight=False)
 
 
 def printable(text: str) -> str:
-    return _UNSAFE.sub(" ", text)
+    return UNSAFE.sub(" ", text)
 
 
 def print_json(record: object) -> None:
     """One line of UTF-8. JSON leaves some control codes as they are, so escape those too."""
     line = msgspec.json.encode(record).decode()
-    line = _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
+    line = UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
     sys.stdout.buffer.write(line.encode() + b"\n")
 
 

@@ -40,8 +40,9 @@ def access_check(password: str | None) -> Middleware:
 
 
 async def add_security_headers(_: web.Request, response: web.StreamResponse) -> None:
-    """To errors and streamed files too."""
-    response.headers.update(_HEADERS)
+    """To errors and streamed files too. A page may bring a content policy of its own."""
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
 
 
 def _has_password(request: web.Request, password: str) -> bool:

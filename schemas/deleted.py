@@ -5,11 +5,20 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterable
-from typing import Any
-
-from .records import Post, ScoredPost
+from typing import Any, Protocol
 
 _BLUESKY = "bluesky:at://"
+
+
+class Deletable(Protocol):
+    """A post in any of its forms."""
+
+    @property
+    def key(self) -> str: ...
+    @property
+    def source(self) -> str: ...
+    @property
+    def retweet_of(self) -> str | None: ...
 
 
 def is_account(key: str) -> bool:
@@ -59,7 +68,7 @@ class DeletedKeys:
         with self._lock:
             return [key for (key,) in self._db.execute(query, [prefix, f"{prefix}\U0010ffff"])]
 
-    def covers(self, post: Post | ScoredPost) -> bool:
+    def covers(self, post: Deletable) -> bool:
         """Whether the post was deleted, or the post that it retweets."""
         original = original_key(post)
         return post.key in self or (original is not None and original in self)
@@ -73,5 +82,5 @@ class DeletedKeys:
                 db.execute("DELETE FROM deleted WHERE at < ?", [now - self._seconds])
 
 
-def original_key(post: Post | ScoredPost) -> str | None:
+def original_key(post: Deletable) -> str | None:
     return f"{post.source}:{post.retweet_of}" if post.retweet_of else None

@@ -2,7 +2,7 @@
 labels and actions are held in memory."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from itertools import chain
 from typing import Any
@@ -44,17 +44,17 @@ def event_rows(settings: Settings, event: str, stories_only: bool = False) -> It
     if not stories_only:
         record.add_members(chain.from_iterable(replay(settings, topics.members)))
         for topic in topics.of_event(event):
-            record.add_posts(_messages(settings, topic, counts.get(topic.name, 0)))
+            record.add_posts(topic_messages(settings, topic, counts))
     with closing(Casework.from_settings(settings)) as casework:
-        is_known = event in casework.rules or event in map(topics.event_of, counts)
-        if not (is_known or record or casework.labels.of_event(event)):
-            raise TriageError(f"there is no event {event}")
+        record.check_exists(casework, counts)
     deleted = Deletions(settings)
     return (record.story_rows if stories_only else record.rows)(casework, deleted)
 
 
-def _messages(settings: Settings, topic: Topic[Any], partitions: int) -> Iterator[Incoming]:
-    for partition in range(partitions):
+def topic_messages(
+    settings: Settings, topic: Topic[Any], partition_counts: Mapping[str, int]
+) -> Iterator[Incoming]:
+    for partition in range(partition_counts.get(topic.name, 0)):
         with PartitionReader(settings, topic, partition) as reader:
             yield from chain.from_iterable(reader.batches_to(reader.end()))
 
@@ -68,8 +68,11 @@ class EventRecord:
         self._db = sqlite3.connect("")  # a file that goes with the process
         self._db.executescript(_SCHEMA)
 
-    def __bool__(self) -> bool:
-        return bool(self._db.execute("SELECT 1 FROM stories").fetchone())
+    def check_exists(self, casework: Casework, topic_names: Iterable[str]) -> None:
+        event, has_stories = self._event, self._db.execute("SELECT 1 FROM stories").fetchone()
+        is_known = event in casework.rules or event in map(self._topics.event_of, topic_names)
+        if not (is_known or has_stories or casework.labels.of_event(event)):
+            raise TriageError(f"there is no event {event}")
 
     def add_stories(self, messages: Iterable[Incoming]) -> None:
         for id, story in self._topics.alerts.read(messages):
@@ -111,11 +114,20 @@ class EventRecord:
                 yield label_row(without_deleted_quote(label, deleted))
 
     def story_rows(self, casework: Casework, deleted: DeletedKeys) -> Iterator[Row]:
+        return (story_row(story, casework) for story in self.stories(deleted))
+
+    def stories(
+        self, deleted: DeletedKeys, left_out: Callable[[Story], object] = lambda _: None
+    ) -> Iterator[Story]:
+        """Oldest first, with nothing that was deleted. A story that shows a deleted post is
+        `left_out`, until the alert agent retracts it or finds it another."""
         for (json,) in self._db.execute("SELECT json FROM stories ORDER BY at, id"):
-            if not deleted.covers((story := _STORY.decode(json)).post):
+            if deleted.covers((story := _STORY.decode(json)).post):
+                left_out(story)
+            else:
                 post = without_deleted_parts(story.post, deleted)
                 location = None if post.key + LOCATION in deleted else story.location
-                yield story_row(replace(story, post=post, location=location), casework)
+                yield replace(story, post=post, location=location)
 
     def _posts(self) -> Iterator[ScoredPost]:
         """A post that was delivered again, edited or raised has several records."""

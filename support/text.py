@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 import regex
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+# Control codes, line separators, and the marks that reorder what a reader sees.
+UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 # "RT @name:" and its kin, once or several times. The last name is that of the first author.
 RETWEET = regex.compile(r"^(?:\W*(?:RT|MT) ?@(\w+):?\s*)+", regex.IGNORECASE)
 
@@ -13,6 +15,11 @@ RETWEET = regex.compile(r"^(?:\W*(?:RT|MT) ?@(\w+):?\s*)+", regex.IGNORECASE)
 def unescape(text: str) -> str:
     """Decode the three entities that X writes. `html.unescape` would damage `?a=1&copy=2`."""
     return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+
+
+def one_line(text: str) -> str:
+    """Safe to show among our own words: it can't begin a line, or move the cursor."""
+    return " ".join(UNSAFE.sub(" ", text).split())
 
 
 def spans(texts: Sequence[str], most_texts: int, characters: int) -> Iterator[slice]:

@@ -25,7 +25,7 @@ def parse_time(value: Any, zone: Any = None) -> datetime | None:
         return None
     try:
         time = _parse(str(value).strip()[:_LONGEST])
-        return (time if time.tzinfo else time.replace(tzinfo=_zone_of(zone))).astimezone(UTC)
+        return (time if time.tzinfo else time.replace(tzinfo=zone_of(zone))).astimezone(UTC)
     except (ValueError, ArithmeticError, ZoneInfoNotFoundError, OSError) as error:
         shown = (f"{value} {zone}" if zone else str(value))[:_LONGEST]
         raise ValueError(
@@ -53,7 +53,7 @@ def in_zone_of(value: Any, moment: float) -> datetime | None:
     return time.replace(tzinfo=timezone(timedelta(seconds=offset)))
 
 
-def _zone_of(zone: Any) -> tzinfo:
+def zone_of(zone: Any) -> tzinfo:
     """From +0530, UTC+5:30, Asia/Kolkata, or hours or seconds as a number."""
     name = _NAMED_OFFSET.sub(r"\1", str(zone or "UTC").strip()[:_LONGEST]).replace("\u2212", "-")
     if name.upper() in ("UTC", "GMT", "Z"):
