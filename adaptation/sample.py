@@ -56,7 +56,9 @@ class Sample:
         with self._transaction() as db:
             floors = {event: self._floor(event) for event in {post.event for post in posts}}
             for post, row in zip(posts, map(_row, posts), strict=True):
-                if row[-1] >= floors[post.event]:
+                if post.has_left:
+                    db.execute("DELETE FROM posts WHERE event = ? AND key = ?", row[:2])
+                elif row[-1] >= floors[post.event]:
                     db.execute(_ADD_RETWEET if RETWEET.match(post.text) else _ADD, row)
                 else:  # most of a surge; if it is an edit, the earlier text must still go
                     db.execute(_DROP_EDITED, row[:3])

@@ -1,6 +1,6 @@
 """Which story each urgent, raised or watched post belongs to, through edits and deletions."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
@@ -16,6 +16,7 @@ from .versions import (
     is_urgent,
     member_id,
     new_member,
+    rescored,
     updated,
     versions,
     with_post,
@@ -44,7 +45,14 @@ class Folding:
     A crash may keep any beginning of that list. So the change that marks a post as dealt with
     comes last, and the post's replay finishes the rest."""
 
-    def __init__(self, index: StoryIndex, deleted: DeletedKeys, now: datetime) -> None:
+    def __init__(
+        self,
+        index: StoryIndex,
+        deleted: DeletedKeys,
+        now: datetime,
+        is_finished: Callable[[str], bool] = lambda _: False,
+    ) -> None:
+        """A rescored post changes no story that `is_finished`: a rise would open it again."""
         self.deleted_words: list[DeletedWords] = []
         self.members: list[tuple[str, Member | None]] = []
         self.stories: dict[str, set[str]] = {}  # those touched, with their touched posts' keys
@@ -52,6 +60,7 @@ class Folding:
         self.now = now
         self._index = index
         self._deleted = deleted
+        self._is_finished = is_finished
 
     def add(self, post: ScoredPost, is_wanted: bool = False) -> None:
         """`is_wanted` lets in a post below High."""
@@ -65,11 +74,16 @@ class Folding:
         post = without_deleted_parts(post, self._deleted)
         itself = self._index.member(member_id(post))
         if member := itself if itself and itself.post else earlier_version(post, namesakes):
-            self._update(member, updated(member, post, is_wanted))
+            if not post.rescored:
+                self._update(member, updated(member, post, is_wanted))
+            elif not self._is_finished(member.story):
+                self._update(member, rescored(member, post, is_wanted))
             return
         self.clashes += bool(namesakes)
         if is_wanted or is_urgent(post):
-            self._join(post, self._story_for(post) or member_id(post))
+            story = self._story_for(post) or member_id(post)
+            if not (post.rescored and self._is_finished(story)):
+                self._join(post, story)
 
     def delete(self, key: str) -> None:
         """The key must be among the deleted ones already."""
@@ -160,7 +174,7 @@ class Folding:
     def _update(self, old: Member, new: Member) -> None:
         """An edit keeps its story, and so the story's claim. But where it no longer says what
         other people's posts in the story say, the two sides part."""
-        if new is old:
+        if new == old:
             return
         assert old.post
         assert new.post

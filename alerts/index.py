@@ -41,7 +41,7 @@ _SCHEMA = """
     CREATE INDEX deleted_by_lead ON deleted (lead, handle);
     CREATE TABLE published (story TEXT PRIMARY KEY, event TEXT, is_put_away INTEGER, json BLOB);
 """
-COUNT = "count"  # among a story's totals, beside its types, needs and levels
+COUNT, LOWERED = "count", "lowered"  # among a story's totals, beside its types, needs and levels
 _CANDIDATES = 20
 _INDEXED_CHARACTERS = 200
 _MEMBER = msgspec.json.Decoder(Member)
@@ -73,6 +73,7 @@ class StoryIndex:
             tally = tally_of(member)
             names = [*tally.types, *tally.needs, *([member.post.level] if member.post else [])]
             names += [] if member.is_minor else [Level.HIGH]  # even if an edit tipped it lower
+            names += [LOWERED] * member.is_lowered
             self._db.executemany(
                 "INSERT INTO totals VALUES (?1, ?2, ?3) "
                 "ON CONFLICT (story, name) DO UPDATE SET total = total + ?3",

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Protocol, Self
 
+from cachetools import LRUCache
+
 from ..schemas.ontology import Level
 from ..schemas.stories import Story
 from ..support.database import open_database
@@ -31,6 +33,7 @@ _SINGLY_WITHIN_SECONDS = 3  # if the endpoint is too slow for that, alerts go to
 _LONGEST_PAUSE_SECONDS = 15
 _LONGEST_RETRY_SECONDS = 60
 _MAX_TOGETHER = 2000
+_REMEMBERED_ENDS = 20_000
 
 
 class Undelivered(TriageError):
@@ -125,6 +128,7 @@ class Outbox:
         self._clock = clock
         self._lock = threading.Lock()
         self._owed: dict[str, _Owed] = {}
+        self._ended: LRUCache[str, tuple[int, float] | None] = LRUCache(_REMEMBERED_ENDS)
         # They take turns, so none starves.
         self._lanes = ["new", "begun", "halved", "refused", "update"]
         self._sends_updates = updates
@@ -145,13 +149,23 @@ class Outbox:
         """A story that is not wanted doesn't alert. But if it did before, its updates are owed."""
         id, at = story.story, story.alerted_at.timestamp()
         with self._lock:
-            sent, owed = self._sent(id), self._owed.get(id)
+            sent, owed = self._sent(id) or self._sent_before_moving(story), self._owed.get(id)
             if not is_wanted or (sent and story.level.rank <= sent[0] and at <= sent[1]):
                 self._owe_update(story)
             elif owed and owed.notice.kind == "alert" and owed.notice.alerted_at == at:
                 owed.notice.story = story  # a quiet record keeps its place
             else:
                 self._owed[id] = _Owed(Notice(id, story, at))
+
+    def _sent_before_moving(self, story: Story) -> tuple[int, float] | None:
+        """A story that an event took in counts as sent if it was sent from `unassigned`."""
+        old = story.moved_from
+        if not (old and not story.revised_at and (sent := self._sent(old) or self._ended.get(old))):
+            return None
+        with self._db as db:
+            row = [story.story, sent[0], story.alerted_at.timestamp()]
+            db.execute("INSERT INTO sent VALUES (?, ?, ?)", row)
+        return self._sent(story.story)
 
     def _owe_update(self, story: Story) -> None:
         """In place of whatever else it was owed."""
@@ -172,6 +186,7 @@ class Outbox:
         """For a story that expired."""
         with self._lock, self._db:
             self._owed.pop(id, None)
+            self._ended[id] = self._sent(id) or self._ended.get(id)  # it may only have moved
             self._erase(id)
 
     def clear(self) -> None:

@@ -21,7 +21,7 @@ from ..schemas.topics import Incoming, Outgoing, RecordTopic, Topics
 from .corrections import uncorrected, uncorrected_post
 from .folding import Folding
 from .handling import ActionLog
-from .index import COUNT, StoryIndex, tally_of
+from .index import COUNT, LOWERED, StoryIndex, tally_of
 from .migration import StoredStory, members_of
 from .versions import is_label_of
 from .wording import Wording
@@ -79,12 +79,36 @@ class Stories:
 
     def add(self, posts: Iterable[ScoredPost], now: datetime) -> None:
         """A story is published once, however many of its retweets the batch holds."""
-        folding = Folding(self._index, self._deleted, now)
+        folding, gone = Folding(self._index, self._deleted, now, self._is_finished), []
         for post in posts:
+            if post.has_left:
+                gone.append(post)
+                continue
             label = self._analysts.label(post.key)
             is_raised = post.assessed or (label and label.priority in (Level.HIGH, Level.CRITICAL))
             folding.add(uncorrected_post(post), bool(is_raised or self._analysts.watched(post)))
         self._publish(folding)
+        if gone:
+            self._let_go(gone, now)
+
+    def _let_go(self, posts: list[ScoredPost], now: datetime) -> None:
+        """Another event has taken these in. A story that ends so is not retracted."""
+        folding = Folding(self._index, self._deleted, now)
+        for post in posts:
+            for member in self._index.with_key(post.key, post.event):
+                is_it = member.post and member.post.text == post.text
+                if is_it and not self._is_handled(member.story):
+                    folding.drop(member)
+        self._publish(folding, is_expiry=True)
+
+    def _is_finished(self, id: str) -> bool:
+        story = self._published(id) if id in self._analysts.actions else None
+        return bool(story and story.state in ("done", "false_alarm"))
+
+    def _is_handled(self, id: str) -> bool:
+        """Whether an analyst has done more than label it. Only an analyst lowers it then."""
+        actions = self._analysts.actions.handling(id).standing.values()
+        return any(action.kind != "label" for action in actions)
 
     def reconsider(
         self, subjects: Iterable[str], labels: Iterable[str], events: Iterable[str], now: datetime
@@ -260,7 +284,9 @@ class Stories:
         if not (summary and story and self._is_kept(summary, story, was_published=bool(old))):
             return None
         if not old:
-            return replace(story, alert=story.reaches(Level.HIGH))
+            had = story.post.rescored.highest if story.moved_from and story.post.rescored else None
+            is_news = not had or story.level.rank > had.rank
+            return replace(story, alert=is_news and story.reaches(Level.HIGH))
         reached = old.alerted_level or old.level
         has_risen = story.level.rank > max(reached.rank, Level.MEDIUM.rank)
         is_alert = has_risen or (story.revised_at != old.revised_at and story.reaches(Level.HIGH))
@@ -272,11 +298,14 @@ class Stories:
         )
 
     def _is_kept(self, summary: Story, story: Story, was_published: bool) -> bool:
-        """Once a raise is undone or a term is no longer watched, only casework keeps a story."""
+        """Once a raise is undone or a term is no longer watched, only casework keeps a story.
+        One that a later model lowered stays too, so that it can't alert again if it rises back."""
         if summary.reaches(Level.HIGH) or story.reaches(Level.HIGH):
             return True
         notes = self._analysts.actions.handling(story.story).notes
         level = story.label and story.label.priority
+        if was_published and LOWERED in self._index.totals(story.story):
+            return True
         return was_published and any([story.state != "open", story.verified, level, notes])
 
     def _summary(
@@ -286,7 +315,8 @@ class Stories:
         if not (best := self._index.best(id)):
             return None
         totals, last_seen = self._index.totals(id), self._index.last_seen(id)
-        floor = old.level if old else Level.LOW
+        may_fall = LOWERED in totals and not self._is_handled(id)
+        floor = old.level if old and not may_fall else Level.LOW
         members = [] if old else self._index.members(id)
         keys = {*touched, *(old.labelled if old else (member.key for member in members))}
         shown = [old.post.key, *old.shown_before] if old else []
@@ -307,6 +337,7 @@ class Stories:
             location=self._index.first_placed(id).location,
             post=best,
             shown_before=[key for key in shown if key != best.key][:_REMEMBERED_KEYS],
+            moved_from=old.moved_from if old else best.rescored.story if best.rescored else None,
             watched=self._analysts.watched(best),
             labelled=sorted(key for key in keys if self._has_label(id, key)),
         )

@@ -13,6 +13,7 @@ from .wording import digest, fingerprint, nearly_the_same
 
 _REMEMBERED_VERSIONS = 20
 _ASSESSMENT = ("level", "priority", "types", "type_scores", "needs", "actionable", "model")
+_RESCORED = (*_ASSESSMENT, "category", "places", "scored_by", "rescored")
 
 
 def is_urgent(post: ScoredPost) -> bool:
@@ -83,18 +84,35 @@ def updated(member: Member, post: ScoredPost, is_wanted: bool) -> Member:
     )
 
 
+def rescored(member: Member, post: ScoredPost, is_wanted: bool = False) -> Member:
+    """The member with a later model's scores, unless they are of other words than it has now."""
+    held = member.post
+    assert held
+    if post.text != held.text or held.model == ANALYST:
+        return member
+    has_fallen = is_urgent(held) and post.level.rank < held.level.rank
+    return replace(
+        member,
+        post=replace(held, **{name: getattr(post, name) for name in _RESCORED}),
+        is_withdrawn=member.is_withdrawn and not (is_wanted or is_urgent(post)),
+        is_minor=not is_urgent(post) and (member.is_minor or has_fallen),
+        is_lowered=member.is_lowered or has_fallen,
+    )
+
+
 def latest_versions(posts: Sequence[ScoredPost]) -> Sequence[ScoredPost]:
     """Of records under one key, oldest first: each distinct post, as it is now."""
-    if len(posts) == 1:
+    if len(posts) == 1 and not posts[0].has_left:
         return posts
     members: list[Member] = []
     for post in map(uncorrected_post, posts):
         recent = members[-_REMEMBERED_VERSIONS:]  # a whole file may have one id
         if earlier := earlier_version(post, recent):
-            members[recent.index(earlier) - len(recent)] = updated(earlier, post, is_wanted=False)
+            change = rescored if post.rescored else updated
+            members[recent.index(earlier) - len(recent)] = change(earlier, post, is_wanted=False)
         else:
             members.append(new_member(post, ""))
-    return [member.post for member in members if member.post]
+    return [member.post for member in members if member.post and not member.post.has_left]
 
 
 def with_post(member: Member, post: ScoredPost) -> Member:

@@ -42,7 +42,7 @@ def json_schema(record: type) -> Json:
     schema = msgspec.json.schema(record)
     if record is ScoredPost:  # inside a story, it may be one that an earlier release wrote
         scored = schema["$defs"]["ScoredPost"]
-        scored["required"] = [name for name in scored["properties"] if name != "assessed"]
+        scored["required"] = [n for n in scored["properties"] if n not in ("assessed", "rescored")]
         scored["properties"]["types"]["items"] = {"enum": list(TYPES)}
         scored["properties"]["type_scores"]["required"] = list(TYPES)
     return _DIALECT | schema

@@ -119,6 +119,16 @@ class Assessment(Struct, frozen=True, kw_only=True):
     model: str
 
 
+class Rescored(Struct, frozen=True, kw_only=True):
+    """Marks a record that scores a post again, with a later model or under a later rule."""
+
+    at: datetime  # the record's `scored_at` stays that of the first
+    highest: Level  # of the post's earlier records, or of its story
+    is_taken_in: bool = False  # it is new to its event, and was in `unassigned`
+    story: Slug | None = None  # that it had there
+    moved_to: Slug | None = None  # on the record that takes it out of `unassigned`
+
+
 class ScoredPost(Identified, frozen=True, kw_only=True):
     """A post with its information types, needs and priority."""
 
@@ -146,6 +156,17 @@ class ScoredPost(Identified, frozen=True, kw_only=True):
     model: str
     scored_by: ScoredBy = "full"
     assessed: Assessment | UnsetType = UNSET  # only where an analyst corrected it
+    rescored: Rescored | UnsetType = UNSET
+
+    @property
+    def is_arrival(self) -> bool:
+        """Whether the record brings its post to its event, and so counts as traffic."""
+        return self.model != ANALYST and (not self.rescored or self.rescored.is_taken_in)
+
+    @property
+    def has_left(self) -> bool:
+        """Whether the record says that another event has taken the post in."""
+        return bool(self.rescored and self.rescored.moved_to)
 
     def reaches(self, level: Level) -> bool:
         return self.level.rank >= level.rank

@@ -47,6 +47,7 @@ class Story(Struct, frozen=True, kw_only=True):
     location: Location | None = None  # of its first post that has one
     post: ScoredPost  # the best
     shown_before: list[str] = []  # the keys of earlier best posts
+    moved_from: Slug | None = None  # the story that it was in `unassigned`
     watched: list[str] = []  # the terms of the event's watchlist that it has
     state: State = "open"
     by: Name | None = None  # who claimed it or put it away
@@ -144,4 +145,5 @@ class Member(Struct, frozen=True, kw_only=True):
     tally: Tally | None = None  # in place of a post whose text has aged out
     earlier: list[Fingerprint] = []  # of the versions that edits replaced
     is_withdrawn: bool = False  # an edit took its urgency away; another may bring it back
-    is_minor: bool = False  # the model never put it at High: it was raised, or is watched
+    is_minor: bool = False  # the model does not put it at High: it was raised, watched or lowered
+    is_lowered: bool = False  # it was urgent, and a later model has given it a lower level

@@ -90,7 +90,7 @@ class _PostScreen:
 
     def __post_init__(self) -> None:
         self._labels = LabelTable()
-        self._corrected: LRUCache[tuple[str, str, Level], None] = LRUCache(_REMEMBERED)
+        self._shown: LRUCache[tuple[str, str, Level], None] = LRUCache(_REMEMBERED)
         self._reader = None
         try:
             self._reader = ControlTopic(self.settings, self.settings.topics.labels)
@@ -111,12 +111,12 @@ class _PostScreen:
         self._labels.read(self._reader.read(to_end) if self._reader else (), 0)
 
     def _as_labelled(self, post: ScoredPost) -> ScoredPost | None:
-        """None the second time: a raised post is on two topics."""
+        """None the second time: a post that was raised, or taken in, is on two topics."""
         post = corrected_post(post, merged(self._labels.of_post(post))) if self._reader else post
-        if post.assessed:
-            if (shown := (post.key, digest(post.text), post.level)) in self._corrected:
-                return None
-            self._corrected[shown] = None
+        shown = post.key, digest(post.text), post.level
+        if (post.assessed or post.rescored) and shown in self._shown:
+            return None
+        self._shown[shown] = None
         return post
 
 
@@ -138,13 +138,15 @@ class _StoryScreen:
             if story:
                 self._show_story(story)
                 continue
-            was_shown = self._shown.pop(id, None)
+            was_shown = not has_expired and self._shown.pop(id, None)  # it may only have moved
             if self.as_json and not has_expired:
                 print_json({"story": id, "retracted": True})
-            elif was_shown and not has_expired:
+            elif was_shown:
                 print(retraction_line(id))
 
     def _show_story(self, story: Story) -> None:
+        if story.story not in self._shown and story.moved_from in self._shown and not story.alert:
+            self._shown[story.story] = story.alerted_at, story.casework
         alerted_at, casework = self._shown.get(story.story, (None, story.casework))
         is_wanted, has_changed = self.is_wanted(story), casework != story.casework
         if not (is_wanted or has_changed) or holds_deleted(story, self.deletions):

@@ -118,12 +118,23 @@ class Queue:
         with self._batch():
             for post in posts:
                 held = self._held(post.key, post.event)
+                if post.rescored and self._is_edited_since(post, held):
+                    continue
+                if post.has_left:
+                    self.db.execute("DELETE FROM rows WHERE number = ?", [held.number])
+                    continue
                 if held.alerted_at != post.scored_at.timestamp():
                     self.volume.add(post)
                 if not (held.number and post.model == ANALYST):  # the label says all that is new
                     self._put(post, self.now(), held)
         if self._bytes_since_trim > MAX_POST_BYTES // 10:
             self._trim()
+
+    def _is_edited_since(self, post: ScoredPost, held: _Held) -> bool:
+        is_later = (held.alerted_at or 0) > post.scored_at.timestamp()
+        return (
+            is_later and bool(row := self.row(post.key, post.event)) and row.post.text != post.text
+        )
 
     def put_stand_ins(self, posts: Iterable[Suggestion | LabelledPost]) -> None:
         """For those that are not among the recent posts, so that they can be labelled."""
@@ -275,7 +286,9 @@ def _notice(row: Row, held: _Held, now: float) -> tuple[float, str | None]:
     if not held.noticed_at or (row.story and held.alerted_at != row.alerted_at.timestamp()):
         return now, row.raised_by
     if row.is_plea and not held.is_plea:  # it was released, opened again or raised again
-        return now, row.just_changed_by(now)
+        by = row.just_changed_by(now)
+        if by or not row.post.rescored:  # a later model's rise back is no news
+            return now, by
     return held.noticed_at, held.known_to or row.raised_by
 
 

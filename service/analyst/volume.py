@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 
 from ...schemas.ontology import LEVELS
-from ...schemas.records import ANALYST, ScoredPost
+from ...schemas.records import ScoredPost
 
 MINUTES = 120
 
@@ -17,7 +17,7 @@ class Volume:
 
     def add(self, *posts: ScoredPost) -> None:
         for post in posts:
-            if post.model != ANALYST:  # a raise is no traffic
+            if post.is_arrival:
                 time = post.scored_at.timestamp()
                 self._counts[post.event][int(time // 60), post.level.rank] += 1
                 self.last_post_at[post.event] = max(time, self.last_post_at.get(post.event, 0))

@@ -25,9 +25,9 @@ class TrainingData:
         self._publisher = publisher
 
     def add_posts(self, posts: Iterable[ScoredPost], positions: Mapping[str, int]) -> None:
-        posts = [
-            without_deleted_quote(p, self.deleted) for p in posts if not self.deleted.covers(p)
-        ]
+        # A rescored post is here already, and could bring back words that an edit has replaced.
+        news = (p for p in posts if not p.rescored or p.is_arrival or p.has_left)
+        posts = [without_deleted_quote(p, self.deleted) for p in news if not self.deleted.covers(p)]
         self.sample.add(posts, positions)
         # Another thread may have met a deletion between the check and the write.
         if deleted := [post.key for post in posts if post.key in self.deleted]:
