@@ -42,6 +42,7 @@ class Shape(Struct, frozen=True):
     inner_width: int
     heads: int
     norm_epsilon: float
+    word_width: int | None = None  # of the word table, if the trunk begins by narrowing it
 
 
 class Members(Struct, frozen=True):

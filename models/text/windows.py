@@ -52,6 +52,10 @@ class Windows:
     def first(self, text: str) -> list[int]:
         return cut(self._encode(text), self.limit)
 
+    def of_words(self, words: Sequence[str]) -> list[list[int]]:
+        """A window for each single word, which needs no preparation."""
+        return [cut(word.ids, self.limit) for word in self._tokenizer.encode_batch_fast(words)]
+
     def all(self, text: str, prepared: str | None = None) -> list[list[int]]:
         """A long post is read by its opening, and then a sentence at a time: in a full window,
         a short plea could drown in the text around it."""

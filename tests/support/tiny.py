@@ -14,6 +14,8 @@ from tokenizers import (
 from transformers import AutoModel, BertConfig, BertModel, DebertaConfig
 
 import crisis_triage.training.nn.pretrained  # noqa: F401  (lets DeBERTa be imported)
+from crisis_triage.feeds.files.labels import read_label
+from crisis_triage.training.data.corpus import Part
 
 KINDS = [
     ("trapped roof rescue stuck attic boat", ["SearchAndRescue"], "Critical"),
@@ -37,6 +39,14 @@ def labelled_posts(events, each=100, seed=0):
             row = {"id": f"{event}-{index}", "event": event, "text": " ".join(text)}
             rows.append(row | {"types": types, "priority": priority})
     return rows
+
+
+def parts():
+    """Posts to train a bundle on."""
+    return {
+        part: [post for row in labelled_posts(events) for post in read_label(row)]
+        for part, events in ((Part.TRAIN, "ab"), (Part.DEV, "e"))
+    }
 
 
 WORDS = ["[UNK]", "[CLS]", "[SEP]", *FILLER, *" ".join(kind[0] for kind in KINDS).split()]

@@ -6,7 +6,6 @@ import tiny
 import torch
 from harness import ROOT
 
-from crisis_triage.feeds.files.labels import read_label
 from crisis_triage.models.scorer import Scorer
 from crisis_triage.support.errors import TriageError
 from crisis_triage.training.data.corpus import Part, TrainingPost
@@ -16,10 +15,7 @@ from crisis_triage.training.nn.network import pad
 from crisis_triage.training.pipeline import train_bundle
 from crisis_triage.training.recipes.fields import Refinement, Schedule, Teaching
 
-PARTS = {
-    part: [post for row in tiny.labelled_posts(events) for post in read_label(row)]
-    for part, events in ((Part.TRAIN, "ab"), (Part.DEV, "e"))
-}
+PARTS = tiny.parts()
 
 
 def refinement(start):

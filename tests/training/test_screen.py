@@ -35,7 +35,7 @@ def recipe(screened_bundle, tiny_files):
 def test_onnx_matches_the_network_and_no_row_depends_on_another(tmp_path):
     vectors = 3 + torch.randn(9, 7, 32, generator=torch.manual_seed(0))
     network = ExitNetwork(vectors.flatten(0, 1), 16, 32 + 34)
-    write_exit(network, tmp_path / "exit.onnx")
+    write_exit(network, 32, tmp_path / "exit.onnx")
     session = open_session(tmp_path / "exit.onnx")
 
     def outputs(rows):

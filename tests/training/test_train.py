@@ -197,5 +197,5 @@ def test_word_swaps_use_only_close_neighbours_and_keep_the_markers(tmp_path):
     words = torch.eye(40)
     words[5] = words[4]  # a translation
     tokens = torch.tensor([[1, 4, 9, 2]] * 200)
-    swapped = WordSwapper(words, list(tokens), Step(tmp_path)).swap(tokens, rate=0.9)
+    swapped = WordSwapper(words, tokens.flatten(), [1, 2], Step(tmp_path)).swap(tokens, rate=0.9)
     assert {tuple(row) for row in swapped.tolist()} == {(1, 4, 9, 2), (1, 5, 9, 2)}

@@ -4,6 +4,7 @@ Every class is varied alike. Otherwise the model would learn the variation, not 
 
 import unicodedata
 from collections.abc import Callable, Sequence
+from copy import copy
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -64,6 +65,12 @@ class Variants:
             [phrase for language in dressing for phrase in language[kind]]
             for kind in ("neutral", "sympathy")
         )
+
+    def fork(self) -> "Variants":
+        """One with a random stream of its own, for another process."""
+        other = copy(self)
+        other._random = Random(self._random.random())
+        return other
 
     def of(self, text: str, is_emergency: bool) -> Variant:
         text = prepare(text)

@@ -1,6 +1,7 @@
 """Fine-tuning an encoder's top on the cached activations of its frozen trunk."""
 
-from copy import deepcopy
+from collections.abc import Callable, Sequence
+from copy import copy, deepcopy
 from functools import cached_property
 from pathlib import Path
 
@@ -9,7 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from ...models.bundle.base import TOKENIZER, Bundle
-from ...models.text.windows import Windows
+from ...models.text.windows import Windows, equal_length_batches
+from ...support.progress import with_progress
 from ..data.corpus import Corpus, Rows
 from ..export.read import read_network
 from ..nn.fit import fit, plan_batches
@@ -19,6 +21,9 @@ from ..nn.pretrained import Pretrained
 from ..nn.word_table import WordTable
 from ..recipes.fields import EncoderPlan, Recipe
 from ..workspace import Step
+
+Reading = Callable[[Tensor, Tensor], Tensor]
+_TOKENS_AT_ONCE = {"cpu": 1500}
 
 
 class StartingPoint:
@@ -48,10 +53,39 @@ class StartingPoint:
         limit = bundle.manifest.window_tokens
         return cls(*read_network(bundle), bundle.path(TOKENIZER), limit, corpus)
 
+    def with_network(self, network: Network) -> "StartingPoint":
+        """For another network over the same word table."""
+        other = copy(self)
+        other.network = network
+        return other
+
+    @property
+    def markers(self) -> list[int]:
+        """The tokens that the encoder puts before and after a text."""
+        return self.windows.first("")
+
     def logits(self, rows: Rows) -> Tensor:
         """By the network as it is now."""
-        embeddings = run_rows(self.network, [self.tokens[row] for row in rows], "Calibrating")
-        return self.network.top.all_logits(torch.stack(embeddings)).detach()
+        embeddings = self.read(self.network, [self.tokens[row].tolist() for row in rows])
+        return self.network.top.all_logits(embeddings).detach().cpu()
+
+    def outputs(self, function: Reading, rows: Rows) -> Tensor:
+        """A row for each post of the corpus: what `function` gives in `rows`, and else zeros."""
+        found = self.read(function, [self.tokens[row].tolist() for row in rows])
+        outputs = found.new_zeros(len(self.tokens), found.shape[1])
+        outputs[rows] = found
+        return outputs
+
+    def read(self, function: Reading, windows: Sequence[list[int]]) -> Tensor:
+        """`function(batch, mask)` for every window, on the network's device."""
+        device, parts, order = self.network.device, [], []
+        batches = list(equal_length_batches(windows, _TOKENS_AT_ONCE.get(device.type, 50_000)))
+        with torch.no_grad(), mixed_precision(device):
+            for batch in with_progress(batches, "Reading posts"):
+                tokens = torch.tensor([windows[row] for row in batch], device=device)
+                parts.append(function(tokens, torch.ones_like(tokens, dtype=torch.bool)).float())
+                order += batch
+        return torch.cat(parts)[np.argsort(order)]
 
 
 class FineTuner:

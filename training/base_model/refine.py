@@ -1,74 +1,82 @@
-"""Training a finished bundle further. It is its own teacher, so it keeps what it knew."""
+"""Training on from a finished bundle. It is its own teacher, so what it knew is kept."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import torch
 from msgspec import structs
+from torch import Tensor
 
-from ...models.bundle.base import Manifest
+from ...models.bundle.base import Bundle, Manifest
 from ...models.scorer import Scorer
 from ...schemas.ontology import NEEDS
 from ...support.errors import TriageError
-from ...support.progress import with_progress
 from ..calibrate import calibrate_for_serving
-from ..data.corpus import Corpus, Part, Parts, Rows
+from ..data.corpus import LEARNED, Corpus, Part, Parts
 from ..data.relevance import doubted_rows
 from ..nn.loss import ALL_OUTPUTS
-from ..recipes.fields import Refinement
+from ..nn.network import Network, best_device
+from ..recipes.fields import Refinement, ServedRecipe
 from ..workspace import Step
 from .build import export
 from .fine_tune import StartingPoint
 from .student import Student, with_own_labels
 
-_POSTS_AT_ONCE = 2000
+
+@dataclass(frozen=True)
+class Parent:
+    """A finished bundle, as the teacher of a new one."""
+
+    bundle: Bundle
+    corpus: Corpus
+    start: StartingPoint  # its network, on the best device
+    outputs: Tensor  # its logits and its embedding for each post that is learned from
+    step: Step
+
+    @classmethod
+    def open(cls, folder: str | None, parts: Parts, work: Path) -> "Parent":
+        scorer = Scorer.from_folder(Path(folder) if folder else None)
+        bundle = scorer.bundle
+        if scorer.update or len(bundle.manifest.calibration.need_thresholds) != len(NEEDS):
+            raise TriageError(
+                f"{scorer.default.id} can't be trained further: "
+                "it takes a base model that has learned needs"
+            )
+        corpus = Corpus.from_parts(parts)
+        corpus = replace(corpus, known=corpus.known & ~doubted_rows(corpus)[:, None])
+        start = StartingPoint.from_bundle(bundle, corpus)
+        network = start.network.to(best_device())
+
+        def read(tokens: Tensor, mask: Tensor) -> Tensor:
+            embedding = network(tokens, mask)
+            return torch.cat([network.top.all_logits(embedding), embedding], dim=1)
+
+        step = Step(work).then(bundle.checksum, corpus.fingerprint())
+        outputs = step.once(lambda: start.outputs(read, corpus.rows(*LEARNED)).cpu())
+        return cls(bundle, corpus, start, outputs, step)
+
+    def teach(self, student: Student, step: Step) -> None:
+        answers = with_own_labels(self.outputs[:, :ALL_OUTPUTS], self.corpus, student.teaching)
+        student.train(answers, self.outputs[:, ALL_OUTPUTS:], step)
+
+    def export(self, network: Network, recipe: ServedRecipe, folder: Path) -> Manifest:
+        """With no folds of train, dev is too small to place the types' thresholds. They stay."""
+        corpus, before, start = self.corpus, self.bundle.manifest, self.start.with_network(network)
+        unseen = corpus.rows(Part.DEV, Part.REQUESTS_DEV, Part.WRITTEN_DEV)
+        outputs = np.zeros((len(corpus.posts), ALL_OUTPUTS))
+        outputs[unseen] = start.logits(unseen).sigmoid().numpy()
+        calibration = calibrate_for_serving(corpus, outputs, recipe.budgets, before.calibration)
+        recipe = structs.replace(recipe, window_tokens=before.window_tokens)
+        manifest = export(start, network.cpu(), corpus, calibration, recipe, folder)
+        return structs.replace(manifest, parent=self.bundle.id)
 
 
 def build_refined(recipe: Refinement, parts: Parts, folder: Path, work: Path) -> Manifest:
-    teacher = Scorer.from_folder(Path(recipe.start) if recipe.start else None)
-    before = teacher.bundle.manifest
-    if teacher.update or len(before.calibration.need_thresholds) != len(NEEDS):
-        raise TriageError(
-            f"{teacher.default.id} can't be refined: it takes a base model that has learned needs"
-        )
-    corpus = Corpus.from_parts(parts)
-    corpus = replace(corpus, known=corpus.known & ~doubted_rows(corpus)[:, None])
-    start = StartingPoint.from_bundle(teacher.bundle, corpus)
-    student = Student(start, corpus, recipe.teaching, recipe.schedule, recipe.seed)
-
-    step = Step(work).then(teacher.bundle.checksum)
-    rows = np.unique([row for row, _ in student.reading_list()])
-    logits, embeddings = _own_outputs(teacher, corpus, rows, step)
-    answers = with_own_labels(logits, corpus, recipe.teaching)
-    plan = (recipe.teaching, recipe.schedule, recipe.seed)
-    original = [weights.detach().clone() for weights in start.network.parameters()]
-    student.train(answers, embeddings, step.then(corpus.fingerprint(), plan))
-    for weights, earlier in zip(start.network.parameters(), original, strict=True):
+    parent = Parent.open(recipe.start, parts, work)
+    network, plan = parent.start.network, (recipe.teaching, recipe.schedule, recipe.seed)
+    original = [weights.detach().clone() for weights in network.parameters()]
+    parent.teach(Student(parent.start, parent.corpus, *plan), parent.step.then(plan))
+    for weights, earlier in zip(network.parameters(), original, strict=True):
         weights.data.lerp_(earlier, recipe.keep)
-
-    # With no folds of train, dev is too small to place the types' thresholds. They stay.
-    unseen = corpus.rows(Part.DEV, Part.REQUESTS_DEV, Part.WRITTEN_DEV)
-    outputs = np.zeros((len(corpus.posts), ALL_OUTPUTS))
-    outputs[unseen] = start.logits(unseen).sigmoid().numpy()
-    calibration = calibrate_for_serving(corpus, outputs, recipe.budgets, before.calibration)
-    recipe = structs.replace(recipe, window_tokens=before.window_tokens)
-    manifest = export(start, start.network, corpus, calibration, recipe, folder)
-    return structs.replace(manifest, parent=teacher.bundle.id)
-
-
-def _own_outputs(
-    teacher: Scorer, corpus: Corpus, rows: Rows, step: Step
-) -> tuple[torch.Tensor, torch.Tensor]:
-    """The logits and embedding of each post; zeros outside `rows`."""
-    outputs = torch.zeros(len(corpus.posts), ALL_OUTPUTS + teacher.width)
-    for first in with_progress(range(0, len(rows), _POSTS_AT_ONCE), "Reading posts"):
-        chunk = rows[first : first + _POSTS_AT_ONCE]
-        texts = [corpus.posts[row].text for row in chunk]
-
-        def read(texts: list[str] = texts) -> torch.Tensor:
-            readings = teacher.model.read(texts)
-            return torch.tensor(np.hstack([readings.logits, readings.needs, readings.embeddings]))
-
-        outputs[chunk] = step.then(texts).once(read)
-    return outputs[:, :ALL_OUTPUTS], outputs[:, ALL_OUTPUTS:]
+    return parent.export(network, recipe, folder)

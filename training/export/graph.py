@@ -29,8 +29,9 @@ def write_trunk(trunk: Trunk, words: WordTable, path: Path, int8: bool) -> None:
     graph = _Graph(int8)
     length = graph.node("Shape", "tokens", start=1)
     positions = graph.node("Slice", graph.constant(trunk.positions), graph.constant([0]), length)
-    embedded = graph.node("Add", graph.look_up(words, path.with_name(WORDS)), positions)
-    hidden = graph.normalise(embedded, trunk.norm)
+    vectors = graph.look_up(words, path.with_name(WORDS))
+    vectors = graph.product(vectors, trunk.projection.weight) if trunk.projection else vectors
+    hidden = graph.normalise(graph.node("Add", vectors, positions), trunk.norm)
     tokens = helper.make_tensor_value_info("tokens", TensorProto.INT64, ["posts", "length"])
     graph.save(path, tokens, {"hidden": graph.layers(hidden, trunk.layers)})
 
@@ -49,8 +50,8 @@ def write_top(top: Top, path: Path, int8: bool) -> None:
     graph.save(path, helper.make_tensor_value_info("hidden", TensorProto.FLOAT, shape), outputs)
 
 
-def write_exit(network: ExitNetwork, path: Path) -> None:
-    """In fp32: it is small, and whitening would magnify the rounding of int8."""
+def write_exit(network: ExitNetwork, width: int, path: Path) -> None:
+    """`width` is the embedding's. In fp32: whitening would magnify the rounding of int8."""
     graph = _Graph(int8=False)
     first_axis = graph.constant([1])
     tokens = graph.node("Relu", graph.linear("input", *network.folded(network.projection)))
@@ -59,13 +60,13 @@ def write_exit(network: ExitNetwork, path: Path) -> None:
     from_pooled = graph.linear(pooled, network.from_pooled.weight, network.from_pooled.bias)
     from_mean = graph.linear(graph.mean("input"), *network.folded(network.from_mean))
     hidden = graph.node("Gelu", graph.node("Add", from_pooled, from_mean))
-    out, width = graph.linear(hidden, network.out.weight, network.out.bias), len(network.centre)
+    out = graph.linear(hidden, network.out.weight, network.out.bias)
     edges = [0, width, width + OUTPUTS, network.out.out_features - 1, network.out.out_features]
     outputs = {
         name: graph.node("Slice", out, graph.constant([a]), graph.constant([b]), first_axis)
         for name, (a, b) in zip(_EXIT_OUTPUTS, pairwise(edges), strict=True)
     }
-    shape = ["posts", "length", width]
+    shape = ["posts", "length", len(network.centre)]
     graph.save(path, helper.make_tensor_value_info("input", TensorProto.FLOAT, shape), outputs)
 
 
@@ -143,18 +144,18 @@ class _Graph:
 
     def layers(self, hidden: str, layers: nn.ModuleList) -> str:
         for layer in cast(Sequence[Layer], layers):
-            attended = self._product(self._attend(hidden, layer), layer.attention_out.weight)
+            attended = self.product(self._attend(hidden, layer), layer.attention_out.weight)
             hidden = self._add_and_norm(hidden, attended, layer.attention_out, layer.attention_norm)
-            expanded = self._product(hidden, layer.expand.weight)
+            expanded = self.product(hidden, layer.expand.weight)
             expanded = self.node(
                 "BiasGelu", expanded, self.constant(layer.expand.bias), domain=_RUNTIME
             )
-            contracted = self._product(expanded, layer.contract.weight)
+            contracted = self.product(expanded, layer.contract.weight)
             hidden = self._add_and_norm(hidden, contracted, layer.contract, layer.out_norm)
         return hidden
 
     def linear(self, rows: str, weight: Tensor, bias: Tensor) -> str:
-        return self.node("Add", self._product(rows, weight), self.constant(bias))
+        return self.node("Add", self.product(rows, weight), self.constant(bias))
 
     def mean(self, rows: str) -> str:
         """Over tokens. ReduceMean rounds differently in a batch of one, which could decide
@@ -180,7 +181,7 @@ class _Graph:
         summed = self.node("Add", self.node("Add", branch, self.constant(last.bias)), hidden)
         return self.normalise(summed, norm)
 
-    def _product(self, rows: str, weight: Tensor) -> str:
+    def product(self, rows: str, weight: Tensor) -> str:
         return self._products(rows, [weight])[0]
 
     def _products(self, rows: str, weights: Sequence[Tensor]) -> list[str]:

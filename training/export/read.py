@@ -33,10 +33,13 @@ def read_network(bundle: Bundle) -> tuple[Network, WordTable]:
     depth = sum(node.op_type == "MultiHeadAttention" for node in graph.node)
     norm = nn.LayerNorm(shape.width, shape.norm_epsilon)
     layers = [Layer(shape) for _ in range(depth)]
-    nn.utils.vector_to_parameters(
-        nn.utils.parameters_to_vector(parameters), nn.ModuleList([norm, *layers]).parameters()
-    )
-    trunk = Trunk(torch.from_numpy(words.vectors()), positions, norm, layers, dropout=0.0)
+    projection = nn.Linear(shape.word_width, shape.width, bias=False) if shape.word_width else None
+    trunk = Trunk(torch.from_numpy(words.vectors()), positions, norm, layers, 0.0, projection)
+    with torch.no_grad():
+        stored = nn.utils.parameters_to_vector([positions, *parameters])
+        sizes = [weights.numel() for weights in trunk.parameters()]
+        for weights, values in zip(trunk.parameters(), stored.split(sizes), strict=True):
+            weights.copy_(values.view_as(weights))
     top = Top(shape, [Layer(shape) for _ in range(manifest.top_layers)])
     top.load_state_dict(load_file(bundle.path(TOP_WEIGHTS)))
     return Network(trunk, top).eval(), words

@@ -20,7 +20,7 @@ _BY_HABIT = (torch.arange(ALL_OUTPUTS) <= PRIORITY) & (torch.arange(ALL_OUTPUTS)
 
 def target_logits(logits: Tensor) -> Tensor:
     """The network's outputs as the binary questions that a corpus's targets answer."""
-    return logits[:, _OUTPUT_OF] - _OFFSETS
+    return logits[:, _OUTPUT_OF] - _OFFSETS.to(logits.device)
 
 
 def multi_task_loss(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
@@ -28,7 +28,7 @@ def multi_task_loss(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
     losses = functional.binary_cross_entropy_with_logits(
         target_logits(logits), targets, weights, reduction="none"
     )
-    return (losses @ _COLUMN_WEIGHTS).mean()
+    return (losses @ _COLUMN_WEIGHTS.to(logits.device)).mean()
 
 
 def start_at_base_rates(heads: list[nn.Linear], corpus: Corpus, rows: Rows) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ...models.bundle.base import Shape
 from ...models.decision.targets import OUTPUTS
@@ -33,13 +34,20 @@ class Layer(nn.Module):
     def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
         split = self.query_key_value(hidden).unflatten(-1, (3, self.heads, -1))
         query, key, value = split.permute(2, 0, 3, 1, 4)
-        # Spelled out, because the fused kernel's backward pass is several times slower on a CPU.
-        scores = query @ key.mT / query.shape[-1] ** 0.5
-        attended = self.dropout(scores.masked_fill(~mask[:, None, None], -1e4).softmax(-1)) @ value
+        attended = self._attend(query, key, value, mask[:, None, None])
         attended = self.attention_out(attended.transpose(1, 2).flatten(2))
         hidden = self.attention_norm(hidden + self.dropout(attended))
         expanded = functional.gelu(self.expand(hidden))
         return self.out_norm(hidden + self.dropout(self.contract(expanded)))
+
+    def _attend(self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> Tensor:
+        if query.is_cuda:  # the fused kernel's backward pass is several times slower on a CPU
+            # cuDNN's kernel is left out, since it is planned anew for each shape of batch.
+            with sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
+                dropped = self.dropout.p if self.training else 0.0
+                return functional.scaled_dot_product_attention(query, key, value, mask, dropped)
+        scores = query @ key.mT / query.shape[-1] ** 0.5
+        return self.dropout(scores.masked_fill(~mask, -1e4).softmax(-1)) @ value
 
 
 class Trunk(nn.Module):
@@ -53,17 +61,23 @@ class Trunk(nn.Module):
         norm: nn.LayerNorm,
         layers: Sequence[Layer],
         dropout: float,
+        projection: nn.Linear | None = None,
     ) -> None:
+        """A `projection` takes word vectors to the width of the layers."""
         super().__init__()
         self.dropout = nn.Dropout(dropout)
-        self.words = words
+        self.words = (
+            words if isinstance(words, nn.Parameter) else nn.Buffer(words, persistent=False)
+        )
         self.positions = nn.Parameter(positions)
+        self.projection = projection
         self.norm = norm
         self.layers = nn.ModuleList(layers)
 
     def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
-        embedded = functional.embedding(tokens, self.words) + self.positions[: tokens.shape[1]]
-        hidden = self.dropout(self.norm(embedded))
+        words = functional.embedding(tokens, self.words)
+        words = self.projection(words) if self.projection else words
+        hidden = self.dropout(self.norm(words + self.positions[: tokens.shape[1]]))
         for layer in self.layers:
             hidden = layer(hidden, mask)
         return hidden
@@ -88,9 +102,12 @@ class Top(nn.Module):
         return [self.heads, self.need_heads] if self.need_heads else [self.heads]
 
     def embed(self, hidden: Tensor, mask: Tensor) -> Tensor:
+        return self.pool(self.hidden(hidden, mask), mask)
+
+    def hidden(self, hidden: Tensor, mask: Tensor) -> Tensor:
         for layer in self.layers:
             hidden = layer(hidden, mask)
-        return self.pool(hidden, mask)
+        return hidden
 
     def pool(self, hidden: Tensor, mask: Tensor) -> Tensor:
         weights = (hidden @ self.query).float().masked_fill(~mask[..., None], -1e4).softmax(1)
@@ -98,12 +115,12 @@ class Top(nn.Module):
 
     def logits(self, embedding: Tensor) -> Tensor:
         """Of the types and priority."""
-        with torch.autocast("cpu", enabled=False):
+        with torch.autocast(embedding.device.type, enabled=False):
             return self.heads(embedding.float())
 
     def all_logits(self, embedding: Tensor) -> Tensor:
         """Of the needs too."""
-        with torch.autocast("cpu", enabled=False):
+        with torch.autocast(embedding.device.type, enabled=False):
             return torch.cat([head(embedding.float()) for head in self.all_heads], dim=1)
 
 
@@ -114,6 +131,10 @@ class Network(nn.Module):
         super().__init__()
         self.trunk = trunk
         self.top = top
+
+    @property
+    def device(self) -> torch.device:
+        return self.trunk.words.device
 
     def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
         return self.top.embed(self.trunk(tokens, mask), mask)

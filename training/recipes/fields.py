@@ -122,6 +122,47 @@ class Refinement(ServedRecipe, frozen=True, kw_only=True, tag="refine"):
     keep: Share = 0.0  # the share of the starting weights in the final ones
 
 
+class CoursePlan(Teaching, frozen=True, kw_only=True):
+    """What a narrow network reads."""
+
+    variants: Rate  # how many are made of each post whose share is 1
+    # For each of those variants, how many rough translations and runs of common words are added.
+    translations: Annotated[float, Meta(ge=0)] = 0.0
+    common_words: Annotated[float, Meta(ge=0)] = 0.0
+    words_a_language: Count = 30_000
+    plain_share: Weight = 0.0  # of a variant's target, taken from its post as it was written
+
+
+class NarrowPlan(Section, frozen=True, kw_only=True):
+    """A network that starts from random weights. Its last layer is its top."""
+
+    layers: Annotated[int, Meta(ge=2)]
+    width: Count
+    inner_width: Count
+    heads: Count
+    dropout: Share = 0.0
+    # Beside its outputs, it is held to the teacher's embedding and to its vector for each token.
+    embedding_weight: Annotated[float, Meta(ge=0)] = 1.0
+    token_weight: Annotated[float, Meta(ge=0)] = 1.0
+    schedule: Schedule
+
+    def __post_init__(self) -> None:
+        if self.width % self.heads:
+            raise ValueError("width must be a multiple of heads")
+
+
+class Narrowing(ServedRecipe, frozen=True, kw_only=True, tag="narrow"):
+    """A faster network, distilled from a finished bundle and from more teachers beside it."""
+
+    start: str  # the bundle's folder
+    # Each further teacher is this encoder, which `start` was made from, taught by `start`.
+    teachers: Annotated[int, Meta(ge=0)]
+    encoder: EncoderPlan
+    teaching: Teaching = Teaching()
+    course: CoursePlan
+    network: NarrowPlan
+
+
 class ExitPlan(Section, frozen=True, kw_only=True):
     """One exit of a screen."""
 

@@ -71,7 +71,7 @@ def add_exits(
     start: Bundle, recipe: ScreenRecipe, taught: Taught, learned: int, folder: Path, step: Step
 ) -> Manifest:
     """The first `learned` windows teach the exits, and the others set their margins."""
-    calibration, width = start.manifest.calibration, taught.words.width
+    calibration, width = start.manifest.calibration, taught.width
     rows, held_out = np.split(np.arange(len(taught.windows)), [learned])
     wanted, places = taught.outputs[held_out].numpy(), []
     high = float(logit(np.array(calibration.level_cuts[1])))
@@ -81,7 +81,7 @@ def add_exits(
     for plan in recipe.exits:
         read, path = taught.reader(plan.depth), folder / EXIT.format(plan.depth)
         checkpoint = step.then(plan.depth, plan.width, plan.schedule, recipe.seed, high)
-        write_exit(train_exit(plan, taught, read, rows, high, recipe.seed, checkpoint), path)
+        write_exit(train_exit(plan, taught, read, rows, high, recipe.seed, checkpoint), width, path)
 
         found = _estimates(path, taught, read, held_out)
         priority = wanted[:, width + PRIORITY]

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..nn.whitening import whitening_of
+
 _HEAD_WIDTH = 256
 
 
@@ -17,11 +19,7 @@ class ExitNetwork(nn.Module):
     def __init__(self, sample: Tensor, width: int, outputs: int) -> None:
         """`sample` has some of the vectors that it will read, one a row."""
         super().__init__()
-        # Training on whitened vectors takes far fewer steps, and the export folds this in.
-        self.register_buffer("centre", sample.mean(0))
-        variances, directions = torch.linalg.eigh(sample.T.cov())
-        whitening = directions * (variances + 0.05 * variances.mean()).rsqrt() @ directions.T
-        self.register_buffer("whitening", whitening / ((sample - self.centre) @ whitening).std())
+        self.centre, self.whitening = map(nn.Buffer, whitening_of(sample))
         self.projection = nn.Linear(sample.shape[1], width)
         self.norm = nn.LayerNorm(2 * width)
         self.from_pooled = nn.Linear(2 * width, _HEAD_WIDTH)

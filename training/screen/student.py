@@ -31,7 +31,7 @@ def train_exit(
     torch.manual_seed(seed)
     batches = _plan_batches(taught, rows, plan.schedule, seed)
     sample = torch.cat([read(batch).flatten(0, 1) for batch in batches[:20]])
-    width, targets = taught.words.width, taught.outputs
+    width, targets = taught.width, taught.outputs
     network = ExitNetwork(sample, plan.width, targets.shape[1])
     network.out.bias.data[:-1] = targets[rows].mean(0)
     variance, bounds = targets[rows, :width].var(0).sum(), [high + b for b in PRIORITY_RANGE]

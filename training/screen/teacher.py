@@ -26,6 +26,7 @@ class Taught:
     windows: Sequence[Sequence[int]]
     words: Words
     outputs: Tensor  # the embedding, the logits and the needs of each window
+    width: int  # of the embedding, and of the activations
     activations: dict[int, Path]  # by depth, a file with a row for each token of each window
 
     @cached_property
@@ -56,7 +57,7 @@ def teach(
     assert isinstance(trunk, StagedTrunk)
     step.folder.mkdir(parents=True, exist_ok=True)
     paths = {depth: step.folder / f"{step.key[:16]}-{depth}.npy" for depth in depths[1:]}
-    shape = (int(starts[-1]), trunk.words.width)
+    shape = (int(starts[-1]), width := runtime.hidden(windows[:1]).shape[-1])
     files = [open_memmap(p, "r+" if p.exists() else "w+", "f2", shape) for p in paths.values()]
 
     def read(chunk: Rows) -> Tensor:
@@ -77,7 +78,7 @@ def teach(
         step.then(int(chunk[0])).once(partial(read, chunk))
         for chunk in with_progress(chunks, "Reading posts with the full model")
     ]
-    return Taught(windows, trunk.words, torch.cat(outputs), paths)
+    return Taught(windows, trunk.words, torch.cat(outputs), width, paths)
 
 
 def _starts(windows: Sequence[Sequence[int]]) -> Rows:
