@@ -20,6 +20,9 @@ RUN --mount=type=bind,target=/source,rw \
         --constraint /source/constraints.txt --requirement /source/pyproject.toml --extra train \
     && pip uninstall --yes uv
 USER 10001
+RUN crisis-triage places
 
 FROM base AS serving
 USER 10001
+# Builds the gazetteer's index, so that no container has to.
+RUN crisis-triage places

@@ -35,10 +35,12 @@ $(BIN)/uv:
 
 .venv/.serving: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) --editable .
+	@$(BIN)/crisis-triage places
 	@touch $@
 
 # PyTorch's own index has a CPU build, some gigabytes smaller. Use it where it can be reached.
 .venv/.developing: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) --torch-backend cpu torch 2>/dev/null || echo 'No CPU build of torch; using the default'
 	$(INSTALL) --editable '.[dev]'
+	@$(BIN)/crisis-triage places
 	@touch $@

@@ -24,6 +24,13 @@ PortOption = Annotated[
     int | None,
     typer.Option(min=1, max=65535, help="Kafka's port. That of TRIAGE_BROKERS by default: 9092."),
 ]
+AreaOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="PLACE",
+        help='Where the event is: a name such as "Puerto Rico", NAME,KM or LAT,LON,KM.',
+    ),
+]
 EventArgument = Annotated[str, typer.Argument(callback=event_slug, help="The event's name.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 

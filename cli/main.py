@@ -31,6 +31,7 @@ COMMANDS = {
     "export": "commands.export:export",
     "topics": "commands.deployment:topics",
     "score": "commands.score:score",
+    "places": "commands.places:places",
     "evaluate": "commands.evaluate:evaluate",
     "label": "commands.learning:label",
     "suggest": "commands.learning:suggest",

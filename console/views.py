@@ -56,6 +56,7 @@ def page_view(state: LiveState, question: Question) -> Json:
         "settings": {
             "watchlist": rule.watchlist if rule else [],
             "categories": rule.categories if rule else [],
+            "area": str(rule.area) if rule and rule.area else None,
             "is_closed": bool(rule and rule.closed),
         },
         "categories": listing.categories(queue, event),

@@ -11,10 +11,23 @@ Terms = Annotated[list[Annotated[str, Meta(min_length=1, max_length=200)]], Meta
 
 
 class Area(Struct, frozen=True):
-    """A circle on the map."""
+    """A circle on the map. One that was given as a region or a country ends at that country's
+    border, as far as the places that posts name go."""
 
     centre: Location
     radius_km: Annotated[float, Meta(gt=0, le=20_000)]
+    name: Annotated[str, Meta(max_length=300)] | None = None  # if it was given as a place
+    country: Annotated[str, Meta(pattern="^[A-Z]{2}$")] | None = None
+
+    def __str__(self) -> str:
+        circle = f"within {self.radius_km:g} km of {self.centre.lat:g},{self.centre.lon:g}"
+        return f"{self.name}, {circle}" if self.name else circle
+
+    def reaches(self, point: Location, radius_km: float = 0, country: str | None = None) -> bool:
+        """Whether any of a place with that extent may lie in it."""
+        if self.country and country and self.country != country:
+            return False
+        return self.centre.km_to(point) <= self.radius_km + radius_km
 
 
 class EventRule(Struct, frozen=True, kw_only=True):

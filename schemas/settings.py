@@ -32,6 +32,7 @@ class Settings(BaseSettings):
     threads: int | None = Field(default=None, ge=1)
     provider: str = "CPUExecutionProvider"
     cache_size: int = Field(default=10_000, ge=1)
+    gazetteer: Annotated[list[Path], NoDecode] = []  # a team's own files of places
     data_dir: Path = user_data_path("crisis-triage")
     metrics_host: str = "127.0.0.1"
     metrics_port: int = Field(default=9478, ge=0, le=65535)
@@ -115,6 +116,13 @@ class Settings(BaseSettings):
             return value
         entries = (entry.partition("=") for entry in value.split(","))
         return {topic.strip(): event.strip() or None for topic, _, event in entries}
+
+    @field_validator("gazetteer", mode="before")
+    @classmethod
+    def _split_paths(cls, value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        return [Path(path.strip()).expanduser() for path in value.split(",") if path.strip()]
 
     @field_validator("webhook_events", mode="before")
     @classmethod

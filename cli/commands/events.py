@@ -6,16 +6,19 @@ from itertools import chain
 from typing import Annotated, Any
 
 import typer
+from msgspec import to_builtins
 
 from ...broker.admin import Admin
 from ...broker.control import ControlTable, replay
 from ...broker.publisher import Publisher
+from ...places.areas import read_area
+from ...places.gazetteer import Gazetteer
 from ...schemas.events import EventRule
 from ...schemas.settings import Settings
 from ...service.events import changed_rule, edited, read_rules
 from ...support.errors import TriageError
 from ...support.text import well_formed
-from ..common import EventArgument, JsonOption
+from ..common import AreaOption, EventArgument, JsonOption
 from ..terminal import print_json, printable, say
 
 app = typer.Typer(help="Events: their rules, watchlists and categories.", no_args_is_help=True)
@@ -34,17 +37,16 @@ def add(
     hashtag: Annotated[
         Terms, typer.Option("--hashtag", "--hashtags", help="With or without its #. Likewise.")
     ] = None,
-    area: Annotated[
-        str | None, typer.Option(metavar="LAT,LON,KM", help="A circle, for posts with coordinates.")
-    ] = None,
+    area: AreaOption = None,
 ) -> None:
     """Define an event, or replace its rule. Every worker has it within seconds."""
+    circle = area and to_builtins(read_area(area, lambda: Gazetteer.open(Settings()).wait()))
     rule, earlier = _change(
         event,
         lambda _: {
             "keywords": _terms(keyword),
             "hashtags": _terms([tag.replace(" ", ",") for tag in hashtag or ()]),
-            "area": area and _circle(area),
+            "area": circle or None,
             "added_at": datetime.now(UTC),
             "closed": False,
         },
@@ -127,18 +129,9 @@ def _terms(values: Terms) -> list[str]:
     return list(dict.fromkeys(filter(None, terms)))
 
 
-def _circle(text: str) -> dict[str, Any]:
-    try:
-        lat, lon, radius = map(float, text.split(","))
-    except ValueError:
-        raise TriageError("--area is a latitude, a longitude and a radius: 51.5,-0.12,30") from None
-    return {"centre": {"lat": lat, "lon": lon}, "radius_km": radius}
-
-
 def _describe(rule: EventRule) -> str:
     parts = [*rule.keywords, *(f"#{tag}" for tag in rule.hashtags)]
-    if area := rule.area:
-        parts.append(f"within {area.radius_km:g} km of {area.centre.lat:g},{area.centre.lon:g}")
+    parts += [str(rule.area)] if rule.area else []
     terms = "; ".join(parts) or "only posts that name it"
     lists = {"watching": rule.watchlist, "categories": rule.categories}
     terms += "".join(f" ({name}: {'; '.join(held)})" for name, held in lists.items() if held)

@@ -45,6 +45,11 @@ export function showCategories(categories, chosen = "") {
   controls.category.hidden = !names.length;
 }
 
+export function showArea(area, isChosen) {
+  $("in-area").hidden = !area && !isChosen;
+  $("in-area").title = `${area ?? "This event has no area"}. Stories with no known place stay in view.`;
+}
+
 function localTime(seconds) {
   const time = new Date(seconds * 1000);
   return new Date(time - time.getTimezoneOffset() * 60e3).toJSON()?.slice(0, 16) ?? "";

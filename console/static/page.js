@@ -2,7 +2,7 @@
 
 import { address, amendAddress, linkTo, pushAddress } from "./address.js";
 import { $, setOptions, setText } from "./dom.js";
-import { filterOf, isFiltered, shiftStart, showCategories, showFilters } from "./filters.js";
+import { filterOf, isFiltered, shiftStart, showArea, showCategories, showFilters } from "./filters.js";
 import { age, counted } from "./format.js";
 import * as list from "./list.js";
 import { showProblems } from "./messages.js";
@@ -110,6 +110,7 @@ function showEvent({ event, events, settings, categories, problems, now, last_po
   setOptions($("event"), options, event);
   for (const link of document.querySelectorAll("nav a")) link.href = linkTo({ event, view: link.dataset.view.replace("queue", "") });
   showCategories(categories, address().category);
+  showArea(settings.area, address().in_area);
   const isQuiet = last_post_at && now - last_post_at > QUIET_SECONDS && !settings.is_closed;
   const quiet = isQuiet && `This event's feed is quiet: its last post came ${age(last_post_at, now)}.`;
   showProblems([...problems, quiet, settings.is_closed && "This event is closed."].filter(Boolean));

@@ -41,6 +41,7 @@ class QueueFilter(Struct, frozen=True):
     search: Text = ""
     since: float = 0  # what alerted from then on is new
     only_new: bool = False
+    in_area: bool = False  # leaves out only what is known to be outside the event's area
     by: Text = ""  # the analyst who asks
     order: Literal["urgent", "newest", "changed"] = "urgent"
     start: Annotated[str, Meta(pattern=r"^(-?\d+(\.\d+)?(e[-+]\d+)?~.*)?$", max_length=700)] = ""
@@ -61,6 +62,7 @@ class QueueFilter(Struct, frozen=True):
             f"event = :event AND {_SHOWN[self.show]}": True,
             "rank = :rank": self.level,
             "tags & :tags = :tags": self.type or self.need,
+            "NOT is_outside": self.in_area,
             "category = :category": self.category,
             "alerted_at >= :since": self.only_new,
             "number IN (SELECT rowid FROM words WHERE words MATCH :words)": self.search.strip(),

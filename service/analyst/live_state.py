@@ -10,6 +10,7 @@ from confluent_kafka import TopicPartition
 from ...broker.admin import Admin
 from ...broker.control import ControlTable, ControlTopic, Deletions
 from ...broker.reader import PartitionReader
+from ...places.gazetteer import Gazetteer
 from ...schemas.learning import EventSuggestions, Suggestion
 from ...schemas.parts import without_deleted_parts, without_deleted_quote
 from ...schemas.records import ScoredPost
@@ -66,7 +67,7 @@ class LiveState:
 
     @classmethod
     def from_settings(cls, settings: Settings) -> Self:
-        topics, admin = settings.topics, Admin(settings)
+        topics, admin, gazetteer = settings.topics, Admin(settings), Gazetteer.open(settings)
         admin.ensure([topics.scored])
         partitions = range(admin.partition_counts()[topics.scored.name])
         posts = [PostReader(settings, topics.scored, index) for index in partitions]
@@ -79,7 +80,7 @@ class LiveState:
             ControlTable(settings, topics.suggestions),
             ModelHistory.from_settings(settings),
         )
-        queue = Queue(Casework.from_settings(settings))
+        queue = Queue(Casework.from_settings(settings), gazetteer=gazetteer.wait(0))
         return cls(topics, sources, queue, 3600 * settings.retention_hours)
 
     def refresh(self) -> bool:

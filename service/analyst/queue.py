@@ -10,7 +10,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from ...places.areas import is_outside
+from ...places.gazetteer import Gazetteer
 from ...schemas.deleted import on_covered, original_key
+from ...schemas.events import Area
 from ...schemas.learning import Suggestion
 from ...schemas.ontology import Level
 from ...schemas.parts import post_of_part, without_deleted_parts
@@ -34,7 +37,7 @@ _SCHEMA = """
         number INTEGER PRIMARY KEY, id TEXT, event TEXT, key TEXT, original TEXT, is_story,
         is_listed, is_queued, is_plea, is_verified, is_watched, is_labelled, may_be_listed, rank,
         urgency REAL, state, holder, tags, category, alerted_at REAL, noticed_at REAL, known_to,
-        changed_at REAL, words_hash, bytes, UNIQUE (id, event)
+        changed_at REAL, words_hash, bytes, is_outside, UNIQUE (id, event)
     );
     CREATE TABLE subjects (number INTEGER PRIMARY KEY, encoded BLOB);
     CREATE TABLE stands_for (number, key TEXT, PRIMARY KEY (number, key)) WITHOUT ROWID;
@@ -87,7 +90,12 @@ _HELD = f"SELECT {', '.join(_Held._fields)} FROM rows WHERE id = ? AND event = ?
 class Queue:
     """Holds the rows. `listing.py` asks its questions of `db`. It is for one thread at a time."""
 
-    def __init__(self, casework: Casework, clock: Callable[[], float] = time.time) -> None:
+    def __init__(
+        self,
+        casework: Casework,
+        clock: Callable[[], float] = time.time,
+        gazetteer: Gazetteer | None = None,
+    ) -> None:
         self.casework = casework
         self.volume = Volume()
         self.events: set[str] = set()
@@ -95,6 +103,8 @@ class Queue:
         self.db.executescript(_SCHEMA)
         self.clock, self._now = clock, 0.0
         self._watchlists = {event: rule.watchlist for event, rule in casework.rules.items()}
+        self._gazetteer = gazetteer or Gazetteer([])  # it knows how far a region reaches
+        self._areas = self._current_areas()
         self._unindexed: dict[int, tuple[str, str]] = {}
         self._bytes_since_trim = 0
 
@@ -151,6 +161,7 @@ class Queue:
         for event in changes.events:
             rule = self.casework.rules.get(event)
             ids.update(self._watch(event, rule.watchlist if rule else []))
+        self._follow_areas()
         with self._batch():
             for id in ids:
                 for subject in self._subjects(id):
@@ -174,6 +185,8 @@ class Queue:
         self.db.execute("DELETE FROM in_use WHERE at < ?", [self.now() - _IN_USE_SECONDS])
         self._trim()
         self.volume.tidy(self.now())
+        self._gazetteer.refresh()
+        self._follow_areas()
 
     def keep(self, ids: Iterable[str]) -> None:
         """For a while, no surge pushes out these posts: they are on a screen, or suggested."""
@@ -215,6 +228,29 @@ class Queue:
         found = (self.db.execute(query, [event, phrase_query(term)]) for term in changed)
         return [id for ids in found for (id,) in ids]
 
+    def _current_areas(self) -> dict[str, tuple[Area, int]]:
+        rules, generation = self.casework.rules.items(), self._gazetteer.generation
+        return {event: (rule.area, generation) for event, rule in rules if rule.area}
+
+    def _follow_areas(self) -> None:
+        """Marks an event's rows again when its area, or what the gazetteer knows, has changed."""
+        before, self._areas = self._areas, self._current_areas()
+        query = "SELECT number, is_story, encoded FROM rows JOIN subjects USING (number)"
+        for event in {event for event, _ in before.items() ^ self._areas.items()}:
+            rows = self.db.execute(f"{query} WHERE event = ?", [event])
+            marks = [(self._is_outside(_DECODERS[kind].decode(json)), n) for n, kind, json in rows]
+            with self.db:
+                self.db.executemany("UPDATE rows SET is_outside = ? WHERE number = ?", marks)
+
+    def _is_outside(self, subject: Subject) -> bool:
+        if subject.event not in self._areas:
+            return False
+        area, _ = self._areas[subject.event]
+        if isinstance(subject, Story) and (pin := subject.pin):
+            return bool(pin.location and not area.reaches(pin.location))
+        post = subject.post if isinstance(subject, Story) else subject
+        return is_outside(area, post.places, subject.location, self._gazetteer)
+
     @contextmanager
     def _batch(self) -> Iterator[None]:
         """The full-text index is many times quicker when it is given its texts together."""
@@ -240,6 +276,7 @@ class Queue:
             "number": held.number,
             "noticed_at": noticed_at,
             "known_to": known_to,
+            "is_outside": self._is_outside(row.subject),
             "is_listed": columns["may_be_listed"] and not is_hidden,
             "words_hash": hash((is_searched, row.post.author, *texts)),
             "bytes": len(encoded) + 2 * len(row.post.text.encode()),  # with its index

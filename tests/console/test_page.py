@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 from stories import scored
 
 from crisis_triage.broker.publisher import Publisher
+from crisis_triage.schemas.records import Place
 
 NO_COUNT = re.compile(r"^(⚠ )?Crisis triage$")
 AT_ONCE = """(keys) => [...keys].forEach((key) =>
@@ -404,3 +405,24 @@ def test_any_address_but_loopback_needs_a_password(shared):
     statuses = [requests.get(f"{url}api/view", auth=auth).status_code for auth in tries]
     console.stop()
     assert statuses == [401, 401, 200]
+
+
+def test_the_queue_can_be_confined_to_the_events_area(shared, consoles, analysts):
+    def near(name, lat, lon):
+        return {"places": [Place(text=name, start=0, end=5, kind="town", lat=lat, lon=lon)]}
+
+    score(
+        shared,
+        "area",
+        (1, "Ponce needs a boat", "high", near("Ponce", 18.0, -66.6)),
+        (2, "Miami has no power", "high", near("Miami", 25.8, -80.2)),
+        (3, "We are on the roof", "high"),
+    )
+    await_open(consoles, "area", 3)
+    ann, _ = analysts("event=area")
+    only_inside = ann.get_by_label("Hide what is outside the area")
+    expect(only_inside).to_be_hidden()
+    shared.run("events", "add", "area", "--area", "18.2,-66.4,120")
+    only_inside.check()
+    expect(rows(ann)).to_have_count(2)
+    expect(row(ann, "Miami")).to_have_count(0)

@@ -1,0 +1,222 @@
+"""Texts in; their places out, pinned where that is safe."""
+
+import logging
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from cachetools import LRUCache
+
+from ..schemas.events import Area
+from ..schemas.records import Location, Place
+from .gazetteer import Gazetteer
+from .index import Entry
+from .mentions import Mention
+from .names import key_in_full, name_key, name_words
+from .resolution import Resolver
+
+log = logging.getLogger(__name__)
+Tag = Callable[[Sequence[str]], list[list[Mention]]]
+
+MAX_PLACES, _MAX_CHARACTERS = 50, 300  # of a post and of a place, so that a record stays small
+_MAX_WORDS = 8  # of a team's name that the tagger missed
+_VARIES = re.compile(r"https?://[!-~]*|@(?<!\w@)[A-Za-z_]\w*", re.ASCII)  # between a post's copies
+_RETWEET = re.compile(r"(?:RT @\w+:? )+", re.ASCII)
+_AFTER_COMMA = re.compile(r"[,/]\s*([^\W\d][^\d,/]*?)\s*(?=[,/]|$)")
+_ENDS_A_STREET = frozenset({"no", "apt", "apartment", "unit", "flat", "suite"})
+
+
+class Text(NamedTuple):
+    """A post's text, with what else settles its places."""
+
+    text: str
+    area: Area | None = None  # of its event
+    location: Location | None = None
+
+
+class PlaceFinder:
+    """Tags and resolves. It never raises: a text on which it fails has no places."""
+
+    def __init__(self, tag: Tag | None, gazetteer: Gazetteer, cache_size: int = 10_000) -> None:
+        self.gazetteer = gazetteer
+        self.failures = 0
+        self._tag, self._size = tag or (lambda texts: [[] for _ in texts]), cache_size
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self._generation, self._resolver = self.gazetteer.generation, Resolver(self.gazetteer)
+        # Both go by a text's hash, so that they hold no post's text.
+        self._mentions: LRUCache[int, list[Mention]] = LRUCache(self._size)
+        self._places: dict[tuple[int, Area | None, Location | None], list[Place]] = {}
+
+    def places(self, texts: Sequence[Text]) -> list[list[Place]]:
+        if self._generation != self.gazetteer.generation:
+            self._start_afresh()
+        if len(self._places) > self._size:
+            self._places.clear()  # an exact copy must cost next to nothing, so this is no LRU
+        known, keys = self._places, [(hash(text), area, at) for text, area, at in texts]
+        if new := {key: text for key, text in zip(keys, texts, strict=True) if key not in known}:
+            mentions = self.mentions([text.text for text in new.values()])
+            for (key, text), found in zip(new.items(), mentions, strict=True):
+                known[key] = self._pinned(text, found) if found else []
+        return [known[key] for key in keys]
+
+    def mentions(self, texts: Sequence[str]) -> list[list[Mention]]:
+        """Texts that differ only in links, handles or `RT @name:` are tagged once."""
+        if self._generation != self.gazetteer.generation:
+            self._start_afresh()
+        cut = [_Cut.of(text) for text in texts]
+        found = {one.text: self._mentions.get(hash(one.text)) for one in cut}
+        new = [text for text, mentions in found.items() if mentions is None]
+        for text, mentions in zip(new, self._tagged(new), strict=True):
+            found[text] = self._mentions[hash(text)] = mentions
+        return [one.restored(found[one.text] or []) for one in cut]
+
+    def are_in_area(self, texts: Sequence[Text]) -> list[bool]:
+        """Whether each names a place in its area, which is not yet known to be its event's."""
+        pairs = zip(texts, self.mentions([text.text for text in texts]), strict=True)
+        return [
+            any(
+                entry and text.area and _lies_in(text.area, entry)
+                for entry in self._resolved(text, mentions, is_of_area=False)
+            )
+            for text, mentions in pairs
+        ]
+
+    def _tagged(self, texts: Sequence[str]) -> list[list[Mention]]:
+        """If tagging fails, halves are tried until the text to blame is alone."""
+        try:
+            tagged = zip(texts, self._tag(texts) if texts else [], strict=True)
+            return [_at_most(self._with_own_names(text, mentions)) for text, mentions in tagged]
+        except Exception as error:  # whatever the tokenizer or ONNX Runtime may raise
+            if len(texts) == 1:
+                self._note(error)
+                return [[]]
+        return self._tagged(texts[: len(texts) // 2]) + self._tagged(texts[len(texts) // 2 :])
+
+    def _with_own_names(self, text: str, mentions: list[Mention]) -> list[Mention]:
+        """A team's names of several words are found even where the tagger missed or split them."""
+        for start, end, kind in (
+            self._own_names(text, mentions) if self.gazetteer.first_words else ()
+        ):
+            touched = [m for m in mentions if m.start < end and start < m.end]
+            if all(start <= m.start and m.end <= end for m in touched):
+                kind = touched[0].kind if len(touched) == 1 else kind
+                mentions = [m for m in mentions if m not in touched] + [Mention(start, end, kind)]
+            elif len(touched) == 1 and _is_street_of(text, touched[0], start, end):
+                mentions = [*mentions, Mention(start, end, "site")]
+        towns = (
+            Mention(*part.span(1), "town")
+            for mention in mentions
+            if mention.kind == "address"
+            for part in _AFTER_COMMA.finditer(text, mention.start, mention.end)
+            if any(f.entry.kind != "site" for f in self.gazetteer.find(name_key(part[1])))
+        )
+        return list({(m.start, m.end): m for m in (*towns, *mentions)}.values())
+
+    def _own_names(self, text: str, mentions: list[Mention]) -> Iterator[Mention]:
+        words, done, count = name_words(text), 0, 0
+        for at, word in enumerate(words):
+            if word.start() < done or name_key(word[0]) not in self.gazetteer.first_words:
+                continue
+            for last in reversed(words[at + 1 : at + _MAX_WORDS]):
+                name = text[word.start() : last.end()]
+                if own := [f.entry for f in self.gazetteer.find(key_in_full(name)) if f.is_own]:
+                    is_tagged = any(m.start < last.end() and word.start() < m.end for m in mentions)
+                    # "la playa" may be only a beach
+                    if is_tagged or not name[1:].islower() or len(name.split()) > 2:
+                        yield Mention(word.start(), done := last.end(), own[0].kind or "town")
+                        count += 1
+                    break
+            if count == MAX_PLACES:
+                return
+
+    def _pinned(self, text: Text, mentions: list[Mention]) -> list[Place]:
+        entries = self._resolved(text, mentions)
+        return [_place(text.text, m, entry) for m, entry in zip(mentions, entries, strict=True)]
+
+    def _resolved(
+        self, text: Text, mentions: list[Mention], is_of_area: bool = True
+    ) -> Sequence[Entry | None]:
+        try:
+            return self._resolver.resolve(text.text, mentions, text.area, text.location, is_of_area)
+        except Exception as error:  # a damaged index, say
+            self._note(error)
+            return [None] * len(mentions)
+
+    def _note(self, error: Exception) -> None:
+        self.failures += 1
+        if self.failures.bit_count() == 1:  # ever more rarely
+            log.error("Finding places failed, %d times so far: %r", self.failures, error)
+
+
+class _Cut(NamedTuple):
+    """A text without what varies between its copies, and how to find an offset in the original."""
+
+    text: str
+    starts: list[int]  # of its pieces
+    shifts: list[int]
+
+    @classmethod
+    def of(cls, text: str) -> "_Cut":
+        if "@" not in text and "://" not in text:
+            return cls(text, [0], [0])
+        done = prefix.end() if (prefix := _RETWEET.match(text)) else 0
+        kept, starts, shifts = "", [0], [done]
+        for match in _VARIES.finditer(text, done):
+            kept += text[done : match.start()] + ("@user" if match[0][0] == "@" else "http://t.co")
+            done = match.end()
+            starts.append(len(kept))
+            shifts.append(done - len(kept))
+        return cls(kept + text[done:], starts, shifts)
+
+    def restored(self, mentions: list[Mention]) -> list[Mention]:
+        if self.shifts == [0]:
+            return mentions
+        return [
+            Mention(start + self._shift(start), end + self._shift(end), kind)
+            for start, end, kind in mentions
+        ]
+
+    def _shift(self, offset: int) -> int:
+        return self.shifts[bisect_right(self.starts, offset) - 1]
+
+
+def _lies_in(area: Area, entry: Entry) -> bool:
+    """A region counts only if it is not much larger than the area."""
+    if not entry.is_coarse:
+        return area.reaches(entry.point, entry.radius_km, entry.country)
+    return entry.radius_km <= 1.5 * area.radius_km and area.reaches(entry.point, 0, entry.country)
+
+
+def _is_street_of(text: str, address: Mention, start: int, end: int) -> bool:
+    """The Main Street of "12 Main Street", but not that of "12 North Main Street"."""
+    if address.kind != "address" or not address.start <= start < end <= address.end:
+        return False
+    before, after = text[address.start : start].split(), text[end : address.end].split()
+    is_whole = not after or not after[0].isalpha() or after[0].lower() in _ENDS_A_STREET
+    return is_whole and not (before and before[-1].isalpha())
+
+
+def _at_most(mentions: list[Mention]) -> list[Mention]:
+    """In the order of the text. Of too many, the addresses are kept first."""
+    short = [mention for mention in mentions if mention.end - mention.start <= _MAX_CHARACTERS]
+    kept = sorted(short, key=lambda mention: mention.kind != "address")[:MAX_PLACES]
+    return sorted(kept, key=lambda mention: (mention.start, -mention.end))
+
+
+def _place(text: str, mention: Mention, entry: Entry | None) -> Place:
+    start, end, kind = mention
+    if not entry:
+        return Place(text=text[start:end], start=start, end=end, kind=kind)
+    return Place(
+        text=text[start:end],
+        start=start,
+        end=end,
+        kind=entry.kind or kind,
+        name=entry.name,
+        country=entry.country,
+        lat=entry.lat,
+        lon=entry.lon,
+    )

@@ -1,0 +1,258 @@
+"""Choosing among the places that share a name, or choosing none.
+
+Each candidate has a weight, which begins as its population. The event's area, the post's
+coordinates and its other places multiply it. One more weight stands for the places that no
+gazetteer lists. A name is pinned only if one spot has most of the total."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import regex
+from msgspec.structs import replace
+
+from ..schemas.events import Area
+from ..schemas.records import Location, PlaceKind
+from .gazetteer import Found, Gazetteer
+from .index import Entry, Naming
+from .mentions import Mention
+from .names import name_key, spellings
+from .shapes import UNBOUNDED_KM
+
+# These were set on IDRISI's training and dev events: see benchmarks/gazetteer.py.
+_SURE = 0.75  # the share of the weight that a pin needs
+_IN_AREA, _NEAR_AREA = 300, 15
+_IN_ANY_AREA = 30  # for a post that is not yet known to be about that area
+_OWN = 30  # a team lists the places where it works
+_OTHER_NAME, _CODE = 0.12, 0.002
+_QUALIFIED, _CONTRADICTED = 300, 0.001  # "Paris, Texas", for the Paris in Texas and for the others
+_IN_NAMED_REGION, _NEAR_NAMED_TOWN = 15, 15
+_NEAR_KM, _FAR_FROM_NAMED_TOWN = 80, 0.0001
+_UNLISTED = {5: 8000, 7: 3000}  # by the most letters in the name; short names are common
+_UNLISTED_LONG, _UNLISTED_WITH_AREA = 700, 20_000
+# By the tagger's kind and the gazetteer's. A street is often named after a town.
+_OF_KIND: dict[PlaceKind, dict[PlaceKind | None, float]] = {
+    "address": {"address": 1, "site": 1, "town": 0, "region": 0, "country": 0},
+    "site": {"address": 1, "site": 1, "town": 0.1, "region": 0.05, "country": 0.05},
+    "town": {"address": 0.1, "site": 0.1, "town": 1, "region": 0.2, "country": 0.2},
+    "region": {"address": 0.1, "site": 0.1, "town": 0.3, "region": 1, "country": 0.5},
+    "country": {"address": 0.1, "site": 0.1, "town": 0.2, "region": 0.5, "country": 1},
+}
+_MAX_NAME, _NEIGHBOURS = 120, 4
+_BREAK = regex.compile(r"[\s,/_-]+|(?<=\p{Ll})(?=\p{Lu})|(?<=[県都府省])")
+_QUALIFIES = regex.compile(r"\.?\s*[,/(]?\s*")
+
+
+class Weighed(NamedTuple):
+    """A candidate."""
+
+    weight: float
+    entry: Entry
+
+
+class Candidates(NamedTuple):
+    """The places that a name may stand for, and the choice among them if nothing else is known."""
+
+    weighed: Sequence[Weighed]
+    unlisted: float
+    kind: PlaceKind
+    choice: Entry | None
+
+
+class Resolver:
+    """Pins mentions. Make a new one when the gazetteer changes, as it remembers names."""
+
+    def __init__(self, gazetteer: Gazetteer) -> None:
+        self._gazetteer = gazetteer
+        self._candidates = lru_cache(5000)(self._weigh)
+
+    def resolve(
+        self,
+        text: str,
+        mentions: Sequence[Mention],
+        area: Area | None = None,
+        location: Location | None = None,
+        is_of_area: bool = True,
+    ) -> list[Entry | None]:
+        """`is_of_area` says that the post is known to belong to the event with that area."""
+        each = [self._candidates(text[m.start : m.end], m.kind, area, is_of_area) for m in mentions]
+        if len(each) == 1 and not location:
+            return [each[0].choice]
+        return [
+            _in_context(text, mentions, each, at, location) if one.weighed else None
+            for at, one in enumerate(each)
+        ]
+
+    def alone(self, name: str) -> tuple[Entry | None, list[Entry]]:
+        """For a name that a user typed: the place that is meant, and all that have the name, the
+        likeliest first. The user has one in mind, so a lone village will do."""
+        weighed = sorted(self._weigh(name, "region", None, False).weighed, key=lambda w: -w.weight)
+        bounded = [entry for _, entry in weighed if entry.radius_km != UNBOUNDED_KM]
+        return _choose(weighed, 0, None), list(dict.fromkeys(bounded))
+
+    def _weigh(self, name: str, kind: PlaceKind, area: Area | None, is_of_area: bool) -> Candidates:
+        weighed = []
+        for found, weight in self._named(name, kind):
+            entry = found.entry
+            weight *= max(_by_area(entry, area, is_of_area), _OWN if found.is_own else 1)
+            if found.is_own and not entry.country:
+                entry = replace(entry, country=self._gazetteer.country_at(entry.point))
+            weighed.append(Weighed(weight, entry))
+        letters = len(name_key(name))
+        unlisted = next((w for most, w in _UNLISTED.items() if letters <= most), _UNLISTED_LONG)
+        unlisted = 5 * unlisted + _UNLISTED_WITH_AREA if area and is_of_area else unlisted
+        return Candidates(weighed, unlisted, kind, _choose(weighed, unlisted, kind))
+
+    def _named(self, name: str, kind: PlaceKind) -> list[tuple[Found, float]]:
+        """The entries that have a name, each with its weight. "Paris, Texas" is a name too."""
+        if len(name) > _MAX_NAME:
+            return []
+        if found := self._spelled(name, kind):
+            return found
+        for inner, outer in _halves(name):
+            holders = [found.entry for found, _ in self._spelled(outer, "region")]
+            if not holders:
+                continue
+            # One more level, as in "Mirpur, Azad Kashmir, Pakistan"
+            inside = (self._named if inner.count(",") == 1 else self._spelled)(inner, kind)
+            if held := [(f, w) for f, w in inside if any(_qualifies(h, f.entry) for h in holders)]:
+                return [(found, weight * _QUALIFIED) for found, weight in held]
+        return []
+
+    def _spelled(self, name: str, kind: PlaceKind) -> list[tuple[Found, float]]:
+        """By the first spelling that the gazetteer knows."""
+        for key, stated in dict.fromkeys(spellings(name)):
+            weighed = []
+            for found in self._gazetteer.find(key):
+                if not found.entry.kind:
+                    found = found._replace(entry=replace(found.entry, kind=_own_kind(name, kind)))
+                weight = _by_name(found, name) * _OF_KIND[kind][found.entry.kind]
+                if stated and found.entry.kind != stated:
+                    weight *= 0.05
+                if weight:
+                    weighed.append((found, weight))
+            if weighed:
+                return weighed
+        return []
+
+
+def _halves(name: str) -> Iterator[tuple[str, str]]:
+    """Some languages put the region last, and some first."""
+    for gap in list(_BREAK.finditer(name))[:-5:-1]:
+        if (first := name[: gap.start()]) and (second := name[gap.end() :]):
+            yield from ((first, second), (second, first))
+
+
+def _own_kind(name: str, guess: PlaceKind) -> PlaceKind:
+    if guess == "address":
+        return "address" if any(map(str.isdecimal, name)) else "site"
+    return "site" if guess == "site" else "town"
+
+
+def _by_name(found: Found, name: str) -> float:
+    entry, naming, is_own = found
+    weight = entry.population + 500
+    if naming == Naming.CODE:
+        return weight * _CODE * (1 if name.isupper() else 0.1)
+    # A main name is always in Latin letters, so in any other script it is no better than the rest.
+    is_lesser = naming == Naming.OTHER and entry.kind == "town" and name_key(name).isascii()
+    if entry.kind == "region" and entry.codes.count(".") > 2:
+        weight *= 0.3  # a district is less spoken of than a town of its size
+    return weight * _OTHER_NAME if is_lesser and not is_own else weight
+
+
+def _by_area(entry: Entry, area: Area | None, is_of_area: bool) -> float:
+    if not area or entry.radius_km == UNBOUNDED_KM:
+        return _IN_AREA if area else 1
+    if area.reaches(entry.point, entry.radius_km, entry.country):
+        return _IN_AREA if is_of_area else _IN_ANY_AREA
+    is_near = area.centre.km_to(entry.point) <= 1.5 * area.radius_km + 300
+    return _NEAR_AREA if is_near and is_of_area else 1
+
+
+def _qualifies(outer: Entry, inner: Entry) -> bool:
+    if outer.radius_km == UNBOUNDED_KM or outer == inner:
+        return False
+    if outer.is_coarse:
+        return outer.holds(inner)
+    return not inner.is_coarse and outer.point.km_to(inner.point) <= outer.radius_km + 15
+
+
+def _in_context(
+    text: str,
+    mentions: Sequence[Mention],
+    each: Sequence[Candidates],
+    at: int,
+    location: Location | None,
+) -> Entry | None:
+    own = each[at]
+    nearby = range(max(0, at - _NEIGHBOURS), min(len(each), at + _NEIGHBOURS + 1))
+    others = {
+        choice for other in nearby if (choice := each[other].choice) and each[other] is not own
+    }
+    regions = [other for other in others if other.is_coarse and other.radius_km != UNBOUNDED_KM]
+    towns = [other.point for other in others if not other.is_coarse] + [location] * bool(location)
+    after = each[at + 1] if _adjoin(text, mentions, at) else None
+    before = each[at - 1] if _adjoin(text, mentions, at - 1) else None
+    outers = [entry for _, entry in after.weighed if entry.is_coarse] if after else []
+    held = [any(_qualifies(outer, entry) for outer in outers) for _, entry in own.weighed]
+    weighed = []
+    for (weight, entry), is_held in zip(own.weighed, held, strict=True):
+        if is_held or (before and _qualifies_any(entry, before)):
+            weight *= _QUALIFIED
+        elif not entry.is_coarse and after and (any(held) or _is_region(after.choice)):
+            weight *= _CONTRADICTED
+        elif any(_qualifies(region, entry) for region in regions):
+            weight *= _IN_NAMED_REGION
+        if not entry.is_coarse and towns:
+            km = min(entry.point.km_to(town) for town in towns if town)
+            if entry.kind != "town":  # every town has its Main Street
+                weight *= _NEAR_NAMED_TOWN if km <= 15 + entry.radius_km else _FAR_FROM_NAMED_TOWN
+            elif km <= _NEAR_KM:
+                weight *= _NEAR_NAMED_TOWN
+        weighed.append(Weighed(weight, entry))
+    return own.choice if weighed == own.weighed else _choose(weighed, own.unlisted, own.kind)
+
+
+def _is_region(entry: Entry | None) -> bool:
+    return bool(entry and entry.is_coarse and entry.radius_km != UNBOUNDED_KM)
+
+
+def _qualifies_any(outer: Entry, inner: Candidates) -> bool:
+    return outer.is_coarse and any(
+        not entry.is_coarse and _qualifies(outer, entry) for _, entry in inner.weighed
+    )
+
+
+def _adjoin(text: str, mentions: Sequence[Mention], first: int) -> bool:
+    """Whether the next mention follows this one as a region follows its town."""
+    if not 0 <= first < len(mentions) - 1:
+        return False
+    end, start = mentions[first].end, mentions[first + 1].start
+    return end <= start and bool(_QUALIFIES.fullmatch(text, end, start))
+
+
+def _choose(weighed: Sequence[Weighed], unlisted: float, kind: PlaceKind | None) -> Entry | None:
+    if not weighed:
+        return None
+    best = max(weighed, key=lambda one: one.weight).entry
+    agreeing = [one for one in weighed if _are_one_spot(best, one.entry)]
+    total = unlisted + sum(one.weight for one in weighed)
+    if sum(one.weight for one in agreeing) < _SURE * total or best.radius_km == UNBOUNDED_KM:
+        return None
+    # A district often has its main town's name. The town is finer, and the likelier meaning.
+    if kind and best.kind == "region" and (kind == "town" or best.radius_km <= 50):
+        least = best.population / (20 if best.radius_km <= 100 else 4)
+        towns = [
+            one for one in agreeing if one.entry.kind == "town" and one.entry.population >= least
+        ]
+        return max(towns, key=lambda one: one.weight).entry if towns else best
+    return best
+
+
+def _are_one_spot(a: Entry, b: Entry) -> bool:
+    if a is b:
+        return True
+    if a.is_coarse or b.is_coarse:
+        return (a.is_coarse and a.holds(b)) or (b.is_coarse and b.holds(a))
+    return a.point.km_to(b.point) <= a.radius_km + b.radius_km + 0.3
