@@ -154,7 +154,7 @@ class NarrowPlan(Section, frozen=True, kw_only=True):
 class Narrowing(ServedRecipe, frozen=True, kw_only=True, tag="narrow"):
     """A faster network, distilled from a finished bundle and from more teachers beside it."""
 
-    start: str  # the bundle's folder
+    start: str | None = None  # the bundle's folder; the shipped model by default
     # Each further teacher is this encoder, which `start` was made from, taught by `start`.
     teachers: Annotated[int, Meta(ge=0)]
     encoder: EncoderPlan
