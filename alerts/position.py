@@ -7,8 +7,8 @@ from ..schemas.records import Location, Place, PlaceKind, ScoredPost
 from ..schemas.stories import Story
 
 Basis = Literal["analyst", "coordinates", PlaceKind]
+BASES: tuple[Basis, ...] = get_args(Basis)  # from fine to coarse
 
-_FINE_TO_COARSE = get_args(PlaceKind)
 # A post's coordinates say where its author is. Within this distance of the place that it names,
 # they say where in that place; further off, the author is telling of somewhere else.
 _REACH_KM = {"address": 1, "site": 2, "town": 30, "region": inf, "country": inf}
@@ -43,5 +43,5 @@ def position(subject: Story | ScoredPost) -> Position | None:
 def _finest(places: list[Place]) -> list[Position]:
     """The pinned places of the finest kind among them, in the order of the text."""
     pinned = [Position(point, place.kind, place.name) for place in places if (point := place.point)]
-    kind = min((one.basis for one in pinned), key=_FINE_TO_COARSE.index, default=None)
+    kind = min((one.basis for one in pinned), key=BASES.index, default=None)
     return [one for one in pinned if one.basis == kind]

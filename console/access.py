@@ -6,10 +6,12 @@ from aiohttp import BasicAuth, web
 from aiohttp.typedefs import Handler, Middleware
 
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; img-src 'self'"
+)
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
-    "connect-src 'self'; img-src 'self'; base-uri 'none'; form-action 'none'; "
-    "frame-ancestors 'none'",
+    "Content-Security-Policy": _POLICY,
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cross-Origin-Opener-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
@@ -43,6 +45,12 @@ async def add_security_headers(_: web.Request, response: web.StreamResponse) -> 
     """To errors and streamed files too. A page may bring a content policy of its own."""
     for name, value in _HEADERS.items():
         response.headers.setdefault(name, value)
+
+
+def policy_with_tiles(url: str | None) -> dict[str, str]:
+    """Pictures, and nothing else, may come from the host of the map's tiles."""
+    origin = "/".join(url.split("/")[:3]) if url else ""
+    return {"Content-Security-Policy": f"{_POLICY} {origin}".strip()}
 
 
 def _has_password(request: web.Request, password: str) -> bool:

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import msgspec
 from aiohttp import web
 from cachetools import LRUCache
+from xstatic.pkg import leaflet
 
 from ..broker.publisher import DeliveryError, Publisher
 from ..schemas.settings import Settings
@@ -20,10 +21,12 @@ from ..service.analyst.actions import Actions
 from ..service.analyst.commands import AnyCommand
 from ..service.analyst.filters import QueueFilter
 from ..service.analyst.live_state import LiveState
-from ..service.export import csv_chunks
+from ..service.export import WRITERS
+from ..service.map.outlines import outlines
+from ..service.map.window import Window
 from ..support.errors import TriageError
 from . import vocabulary
-from .access import LOOPBACK, access_check, add_security_headers
+from .access import LOOPBACK, access_check, add_security_headers, policy_with_tiles
 from .views import Question, page_view
 from .worker_check import WorkerCheck
 
@@ -31,6 +34,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 _STATIC = Path(__file__).parent / "static"
 _MAX_REQUEST_BYTES = 1_000_000
+_MEDIA_TYPES = {"csv": "text/csv; charset=utf-8", "geojson": "application/geo+json"}
 _SAVE_SECONDS = 2  # after which the page is told that an action is still on its way
 _CHECK_SECONDS, _SILENT_SECONDS = 5, 15
 _SILENCE = "Kafka is slow to answer. What you see may be out of date."
@@ -60,9 +64,12 @@ class ConsoleServer:
         app.router.add_get("/healthz", self._health)
         app.router.add_get("/api/view", self._view)
         app.router.add_post("/api/view", self._view)
-        app.router.add_get("/api/export.csv", self._export)
+        app.router.add_get("/api/export.{format:csv|geojson}", self._export)
+        app.router.add_get("/api/outlines", self._outlines)
         app.router.add_post("/api/act", self._act)
         app.router.add_get("/static/vocabulary.js", self._vocabulary)
+        app.router.add_get("/static/tiles.js", self._tiles)
+        app.router.add_static("/leaflet", leaflet.BASE_DIR)
         app.router.add_static("/static", _STATIC)
         runner = web.AppRunner(app, access_log=None)
         await runner.setup()
@@ -90,7 +97,8 @@ class ConsoleServer:
             await asyncio.sleep(_CHECK_SECONDS)
 
     async def _page(self, _: web.Request) -> web.FileResponse:
-        return web.FileResponse(_STATIC / "index.html")
+        policy = policy_with_tiles(self._settings.map_tiles)
+        return web.FileResponse(_STATIC / "index.html", headers=policy)
 
     async def _health(self, _: web.Request) -> web.Response:
         return web.Response(text=await self._locked(lambda: "ok\n"))
@@ -98,25 +106,37 @@ class ConsoleServer:
     async def _vocabulary(self, _: web.Request) -> web.Response:
         return web.Response(text=vocabulary.as_module(), content_type="text/javascript")
 
+    async def _tiles(self, _: web.Request) -> web.Response:
+        tiles = {"url": self._settings.map_tiles, "credit": self._settings.map_credit}
+        module = b"export default %s;\n" % msgspec.json.encode(tiles)
+        return web.Response(body=module, content_type="text/javascript")
+
+    async def _outlines(self, request: web.Request) -> web.Response:
+        window = _query(request, Window)
+        body = await asyncio.to_thread(lambda: msgspec.json.encode(outlines(window)))
+        return web.Response(body=body, content_type="application/json")
+
     async def _view(self, request: web.Request) -> web.Response:
         """The page uses POST, since the ids of its rows would not fit in a URL."""
         if request.method == "POST":
             question = await _body(request, Question)
         else:
-            question = Question(filter=_filter(request))
+            question = Question(filter=_query(request, QueueFilter))
         view = await self._locked(lambda: page_view(self._state, question))
         is_silent = time.monotonic() > self._checked_at + _SILENT_SECONDS
         view["problems"] = [_SILENCE] if is_silent else self._workers.problems
         return web.Response(body=msgspec.json.encode(view), content_type="application/json")
 
     async def _export(self, request: web.Request) -> web.StreamResponse:
-        wanted = _filter(request)
-        chunks = csv_chunks(self._state.export(wanted))
+        wanted, format = _query(request, QueueFilter), request.match_info["format"]
+        if format == "geojson" and not wanted.event:  # or a GIS program would show an empty layer
+            raise web.HTTPBadRequest(text="Name the event: export.geojson?event=river-flood")
+        chunks = WRITERS[format](self._state.export(wanted))
         name = re.sub(r"[^a-z0-9-]", "", wanted.event) or "stories"
         response = web.StreamResponse(
             headers={
-                "Content-Type": "text/csv; charset=utf-8",
-                "Content-Disposition": f'attachment; filename="{name}.csv"',
+                "Content-Type": _MEDIA_TYPES[format],
+                "Content-Disposition": f'attachment; filename="{name}.{format}"',
             }
         )
         await response.prepare(request)
@@ -157,8 +177,8 @@ async def _body(request: web.Request, type: Any) -> Any:
         raise web.HTTPBadRequest(text=str(error)) from error
 
 
-def _filter(request: web.Request) -> QueueFilter:
+def _query(request: web.Request, type: type[T]) -> T:
     try:
-        return msgspec.convert(dict(request.query), QueueFilter, strict=False)
+        return msgspec.convert(dict(request.query), type, strict=False)
     except msgspec.ValidationError as error:
         raise web.HTTPBadRequest(text=str(error)) from error

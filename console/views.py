@@ -15,6 +15,8 @@ from ..service.analyst.filters import QueueFilter
 from ..service.analyst.live_state import LiveState
 from ..service.analyst.queue import Queue
 from ..service.analyst.rows import UNSCORED, Row
+from ..service.map.clusters import overview
+from ..service.map.window import Window
 
 Json = dict[str, Any]
 _PREVIEW_CHARACTERS = 200
@@ -30,7 +32,7 @@ _DID = {
 class Question(Struct, frozen=True):
     """What a page asks for, once a second."""
 
-    view: Literal["queue", "teach", "handover", "model", "event"] = "queue"
+    view: Literal["queue", "map", "teach", "handover", "model", "event"] = "queue"
     filter: QueueFilter = field(default_factory=QueueFilter)
     story: str = ""  # the row to go to, on whichever page it is
     held: list[str] = []  # the rows on screen, which stay even if they no longer fit the filter
@@ -38,6 +40,7 @@ class Question(Struct, frozen=True):
     laid_at: float | None = None  # when they were put in order
     since: float = 0  # these two say which Critical stories the analyst has seen
     seen: dict[str, float] = {}
+    window: Window | None = None  # what its map shows
 
 
 def page_view(state: LiveState, question: Question) -> Json:
@@ -88,6 +91,13 @@ def _queue(state: LiveState, question: Question) -> Json:
     return {"list": asdict(page) | {"arrivals": {"count": count, "first": first}}}
 
 
+def _map(state: LiveState, question: Question) -> Json:
+    rule = state.queue.casework.rules.get(question.filter.event)
+    pins = asdict(overview(state.queue, question.filter, question.window))
+    shown = {"area": rule and rule.area, "zoom": question.window and question.window.zoom}
+    return _queue(state, question) | {"map": pins | shown}
+
+
 def _teach(state: LiveState, question: Question) -> Json:
     event = question.filter.event
     rows = {post.key: state.queue.find(post.key, event) for post in state.suggested(event)}
@@ -110,6 +120,7 @@ def _model(state: LiveState, question: Question) -> Json:
 # What each view adds to the part that all share.
 _PARTS: dict[str, Callable[[LiveState, Question], Json]] = {
     "queue": _queue,
+    "map": _map,
     "handover": _queue,
     "teach": _teach,
     "model": _model,
@@ -132,8 +143,12 @@ def _row(row: Row, is_opened: bool) -> Json:
     verification = row.handling.verification
     return {
         **{n: getattr(post, n) for n in ("key", "text", "lang", "author", "url", "category")},
-        **{n: getattr(row.subject, n) for n in ("event", "level", "types", "needs", "location")},
+        **{n: getattr(row.subject, n) for n in ("event", "level", "types", "needs")},
         **{n: getattr(row, n) for n in ("id", "state", "is_verified", "watched", "noticed_at")},
+        "places": [{"text": place.text, "kind": place.kind} for place in post.places],
+        "position": (pin := row.position) and pin._asdict() | {"is_coarse": pin.is_coarse},
+        "location": row.subject.location,
+        "pinned_by": story and story.pin and story.pin.by,
         "is_story": bool(story),
         "count": story.count if story else 1,
         "by": story and story.by,

@@ -80,6 +80,8 @@ class Settings(BaseSettings):
     console_host: str = "127.0.0.1"
     console_port: int = Field(default=8478, ge=0, le=65535)
     console_password: SecretStr | None = None
+    map_tiles: str | None = None
+    map_credit: str = ""
 
     @property
     def protocol(self) -> str:
@@ -153,6 +155,16 @@ class Settings(BaseSettings):
     @classmethod
     def _in_capitals(cls, value: str | None) -> str | None:
         return value and value.upper()
+
+    @field_validator("map_tiles")
+    @classmethod
+    def _check_tiles(cls, url: str | None) -> str | None:
+        """The host goes into the console's content security policy."""
+        found = re.fullmatch(r"https?://[A-Za-z0-9.-]+(?::\d+)?(/\S*)", url or "")
+        blanks = set(re.findall(r"\{(.*?)\}", found[1])) if found else set()
+        if url and blanks not in ({"z", "x", "y"}, {"z", "x", "-y"}):
+            raise ValueError("write it as https://HOST/{z}/{x}/{y}.png, with one host and no login")
+        return url
 
     @model_validator(mode="after")
     def _check_security(self) -> Self:

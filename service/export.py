@@ -1,4 +1,4 @@
-"""The rows of an export, which stories and posts share, and writing them as CSV or JSON Lines."""
+"""The rows of an export, which stories and posts share, and writing them in each format."""
 
 import csv
 import io
@@ -10,19 +10,20 @@ from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import asdict, astuple
 
 from ..alerts.corrections import corrected_post, merged, uncorrected_post
 from ..alerts.handling import not_undone
+from ..alerts.position import Basis, Position, position
 from ..schemas.actions import Action
 from ..schemas.ontology import TYPES, Level, Need
-from ..schemas.records import Correction, LabelledPost, Location, ScoredPost
+from ..schemas.records import Correction, LabelledPost, Location, Place, ScoredPost
 from ..schemas.stories import State, Story
 from .casework import Casework
 
 # The fields that a row takes as they are.
 _OF_A_POST = ("event", "level", "priority", "types", "type_scores", "needs", "category", "text")
-_OF_A_POST += ("author", "url", "lang", "created_at", "edited_at")
+_OF_A_POST += ("author", "url", "lang", "created_at", "edited_at", "places")
 _OF_A_STORY = ("story", "level", "types", "needs", "state", "by", "verified", "watched", "count")
 _OF_A_STORY += ("first_seen", "alerted_at", "last_seen")
 _ROWS_AT_ONCE = 500
@@ -87,6 +88,14 @@ class Row(Struct, frozen=True, kw_only=True):
     model_types: list[str] = []
     model_needs: list[Need] = []
     type_scores: dict[str, float] = {}  # in the CSV, a column for each type
+    places: list[Place] = []  # in the CSV, their texts
+    pin_lat: float | None = None  # where the map shows it; `lat` and `lon` are the post's own
+    pin_lon: float | None = None
+    pin_basis: Basis | None = None
+    pin_name: str | None = None
+
+
+_SCORES = Row.__struct_fields__.index("type_scores")
 
 
 def story_row(story: Story, casework: Casework) -> Row:
@@ -94,16 +103,19 @@ def story_row(story: Story, casework: Casework) -> Row:
     model, status = story.assessed or story, casework.actions.handling(story.story).status
     own = {name: getattr(story, name) for name in _OF_A_STORY}
     own |= {"model_level": model.level, "model_types": model.types, "model_needs": model.needs}
-    own |= _placed(story.location) | _done(casework.actions.history(story))
+    own |= _placed(story.location) | _pinned(position(story))
+    own |= _done(casework.actions.history(story))
     own |= {"kind": "story", "handled_at": status.at if status and story.by else None}
     return Row(**_of_post(story.post) | _of_label(story.label or Correction()) | own)
 
 
 def post_row(post: ScoredPost, casework: Casework, story: Story | None = None) -> Row:
-    """A post in a story shares its label and state. `story` is as analysts have corrected it."""
+    """A post in a story shares its label, its state and an analyst's pin. `story` is as analysts
+    have corrected it."""
     label = (story.label or Correction()) if story else merged(casework.labels_of(post))
     post, handling = corrected_post(post, label), casework.actions.handling(post.key, post.event)
     own = {"kind": "post", "watched": casework.watched(post)} | _done(handling.history)
+    own |= _pinned(position(story if story and story.pin else post))
     if story:
         own |= {name: getattr(story, name) for name in ("story", "state", "by", "verified")}
     else:
@@ -144,6 +156,13 @@ def _placed(location: Location | None) -> dict[str, Any]:
     return {"lat": location.lat, "lon": location.lon} if location else {}
 
 
+def _pinned(pin: Position | None) -> dict[str, Any]:
+    if not pin:
+        return {}
+    point = {"pin_lat": pin.location.lat, "pin_lon": pin.location.lon}
+    return point | {"pin_basis": pin.basis, "pin_name": pin.name}
+
+
 def _of_label(label: Correction) -> dict[str, Any]:
     return {f"label_{name}": getattr(label, name) for name in label.__struct_fields__}
 
@@ -158,6 +177,8 @@ def _done(history: list[Action]) -> dict[str, Any]:
 def _what(action: Action, kinds: dict[str, Any]) -> str:
     if action.kind == "undo":
         return f"undo {kinds[action.undoes or '']}"
+    if action.kind == "pin":
+        return f"pin {action.location or 'removed'}"
     if action.kind != "label":
         return action.kind
     said = (_cell(value) for value in astuple(action.label_after or Correction()) if value)
@@ -171,11 +192,36 @@ def jsonl_chunks(rows: Iterable[Row]) -> Iterator[bytes]:
 def csv_chunks(rows: Iterable[Row]) -> Iterator[bytes]:
     """Safe to open in a spreadsheet."""
     yield "\ufeff".encode()  # Excel needs the mark to read UTF-8
-    header = [*Row.__struct_fields__[:-1], *(f"score_{name}" for name in TYPES)]
-    lines = ([*map(_cell, astuple(row)[:-1]), *map(row.type_scores.get, TYPES)] for row in rows)
-    for chunk in _in_chunks(chain([header], lines)):
+    header = [*Row.__struct_fields__]
+    header[_SCORES : _SCORES + 1] = (f"score_{name}" for name in TYPES)
+    for chunk in _in_chunks(chain([header], map(_line, rows))):
         csv.writer(output := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC).writerows(chunk)
         yield output.getvalue().encode()
+
+
+def _line(row: Row) -> list[object]:
+    cells = [*map(_cell, astuple(row))]
+    cells[_SCORES : _SCORES + 1] = map(row.type_scores.get, TYPES)
+    return cells
+
+
+def geojson_chunks(rows: Iterable[Row]) -> Iterator[bytes]:
+    """A row with no pin is there too, with no geometry."""
+    yield b'{"type":"FeatureCollection","features":['
+    for number, chunk in enumerate(_in_chunks(map(_feature, rows))):
+        yield b",\n"[not number :] + b",\n".join(map(msgspec.json.encode, chunk))
+    yield b"\n]}\n"
+
+
+def _feature(row: Row) -> dict[str, Any]:
+    """Lists become text, which every GIS program can show and filter."""
+    fields = {n: _joined(v) if isinstance(v, list) else v for n, v in asdict(row).items()}
+    del fields["type_scores"]
+    point = row.pin_basis and {"type": "Point", "coordinates": [row.pin_lon, row.pin_lat]}
+    return {"type": "Feature", "geometry": point, "properties": fields}
+
+
+WRITERS = {"csv": csv_chunks, "geojson": geojson_chunks, "jsonl": jsonl_chunks}
 
 
 def _in_chunks(items: Iterator[Any]) -> Iterator[list[Any]]:
@@ -190,11 +236,16 @@ def _cell(value: object) -> object:
     if isinstance(value, str):
         return _inert(value)
     if isinstance(value, list):
-        is_words = all(isinstance(item, str) and " " not in item for item in value)
-        return _inert((" " if is_words else " | ").join(map(str, value)))
+        return _inert(_joined(value))
     if isinstance(value, datetime):
         return _time(value)
     return str(value).lower() if isinstance(value, bool) else value
+
+
+def _joined(items: list[Any]) -> str:
+    is_words = all(isinstance(item, str) and " " not in item for item in items)
+    texts = (item.text if isinstance(item, Place) else str(item) for item in items)
+    return (" " if is_words else " | ").join(texts)
 
 
 def _inert(text: str) -> str:

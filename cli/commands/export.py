@@ -16,6 +16,7 @@ class Format(StrEnum):
     """Of an export."""
 
     CSV = "csv"
+    GEOJSON = "geojson"
     JSONL = "jsonl"
 
 
@@ -23,19 +24,18 @@ def export(
     event: EventArgument,
     format: Annotated[
         Format | None,
-        typer.Option(case_sensitive=False, help="By default csv, or jsonl if --out ends so."),
+        typer.Option(case_sensitive=False, help="By default as --out ends, or else csv."),
     ] = None,
     out: Annotated[
         Path | None, typer.Option(dir_okay=False, help="The file to write. Stdout by default.")
     ] = None,
     stories: Annotated[bool, typer.Option("--stories", help="Only the stories.")] = False,
 ) -> None:
-    """Write an event's stories and posts, with their times, scores, labels, notes and handling."""
+    """Write an event's stories and posts, with their places, scores, labels, notes and handling."""
     from ...service.event_record import event_rows
-    from ...service.export import csv_chunks, jsonl_chunks
+    from ...service.export import WRITERS
 
-    is_jsonl = format == Format.JSONL or (not format and out and out.suffix == ".jsonl")
-    rows = event_rows(Settings(), event, stories)
-    chunks = jsonl_chunks(rows) if is_jsonl else csv_chunks(rows)
+    name = format or (out.suffix[1:].lower() if out else "")
+    chunks = WRITERS.get(name, WRITERS[Format.CSV])(event_rows(Settings(), event, stories))
     with out.open("wb") if out else nullcontext(sys.stdout.buffer) as file:
         file.writelines(chunks)

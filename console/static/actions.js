@@ -1,5 +1,6 @@
 // What the analyst does, and taking it back.
 
+import { address } from "./address.js";
 import { correct } from "./correct.js";
 import { $ } from "./dom.js";
 import { LEVELS, capital } from "./format.js";
@@ -132,6 +133,16 @@ async function addNote(row) {
   row.open(true);
 }
 
+async function setPin(row) {
+  const { item } = row, place = address();
+  if (!item.is_story) return toast("Only a story can be pinned. Raise it to High or Critical first.");
+  if (!(await analyst())) return;
+  if (place.view !== "map") await page.go({ ...(place.view ? { event: place.event } : place), view: "map", story: item.id });
+  const [{ pinning }] = await Promise.all([import("./map-pin.js"), import("./map-view.js")]);
+  const location = await pinning.choose(row);
+  if (location !== undefined) actOn(row, item, { action: "pin", location }, location ? "Pinned." : "Pin removed.");
+}
+
 const COMMANDS = {
   claimed: (row) => setState(row, "claimed", "Claimed.", "Take it over"),
   done: (row) => setState(row, "done", "Marked done.", "Mark it done anyway"),
@@ -143,6 +154,7 @@ const COMMANDS = {
   ...Object.fromEntries(LEVELS.map((level) => [level, (row) => setPriority(row, level)])),
 };
 const WITHOUT_SAVING = {
+  pin: setPin,
   async correct(row) {
     const { item } = row;
     if (!(await analyst())) return;

@@ -14,13 +14,15 @@ import { page } from "./page.js";
 import { sleep } from "./server.js";
 
 const POLL_MILLISECONDS = 1000, TYPING_MILLISECONDS = 200;
-page.panels = { model: showModel, event: showEventSettings };
+const showMap = async (view) => (await import("./map-view.js")).showMap(view); // with Leaflet, when first needed
+page.panels = { map: showMap, model: showModel, event: showEventSettings };
 
 async function goToNews() {
   await page.refresh();
   if (!page.view) return;
   const { name, pleas, list: listed } = page.view, plea = pleas.first, story = plea?.id ?? listed?.arrivals.first;
-  if (plea && (name !== "queue" || !listed.order.includes(story))) await page.go({ event: plea.event, story });
+  const view = name === "map" ? name : "";
+  if (plea && (name !== (view || "queue") || !listed.order.includes(story))) await page.go({ event: plea.event, view, story });
   else if (story) await page.go({ ...address(), story });
   else await page.layOut();
   noteFocus();
@@ -75,6 +77,7 @@ const KEYS = {
   v: onRow("verified"),
   o: onRow("details"),
   t: onRow("correct"),
+  p: onRow("pin"),
   u: undoLast,
   "/"() {
     searchBox.focus();

@@ -7,6 +7,7 @@ export const capital = (text) => text[0].toUpperCase() + text.slice(1);
 export const badge = (level) => `${LEVEL_MARKS[level]} ${capital(level)}`;
 // SearchAndRescue, missing_person
 export const spaced = (name) => capital(name.replace(/(?<=[a-z])(?=[A-Z])|_/g, " ").toLowerCase());
+export const coordinates = ({ lat, lon }) => `${lat.toFixed(5)}, ${lon.toFixed(5)}`;
 export const counted = (count, one, many = `${one}s`) => `${count.toLocaleString()} ${count === 1 ? one : many}`;
 
 const DATE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });

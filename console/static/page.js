@@ -15,6 +15,7 @@ const QUIET_SECONDS = 300;
 class Page {
   view = null; // the server's latest answer
   panels = {}; // by the name of a view: a function that shows its part of the answer
+  window = null; // what the map shows
   laid = null; // the answer that the list was laid out from
   #wantsLayout = null;
   #asked = 0;
@@ -49,6 +50,7 @@ class Page {
       held: isLayout ? [] : list.heldIds(),
       opened: list.openedIds(),
       laid_at: isLayout ? null : this.laid.now,
+      window: this.window,
       ...readMarks(),
     };
     let view;
@@ -108,7 +110,7 @@ function showEvent({ event, events, settings, categories, problems, now, last_po
   const options = offered.map((one) => [one.name, eventTitle(one)]);
   if (!offered.some(({ name }) => name === event)) options.push([event, event ? `${event} (no such event yet)` : "No events yet"]);
   setOptions($("event"), options, event);
-  for (const link of document.querySelectorAll("nav a")) link.href = linkTo({ event, view: link.dataset.view.replace("queue", "") });
+  for (const link of document.querySelectorAll("nav a")) link.href = linkTo(placeOfView(link.dataset.view, event));
   showCategories(categories, address().category);
   showArea(settings.area, address().in_area);
   const isQuiet = last_post_at && now - last_post_at > QUIET_SECONDS && !settings.is_closed;
@@ -116,6 +118,12 @@ function showEvent({ event, events, settings, categories, problems, now, last_po
   showProblems([...problems, quiet, settings.is_closed && "This event is closed."].filter(Boolean));
   setText($("last-post"), last_post_at ? `Last post ${age(last_post_at, now)}` : "No posts yet");
   showVolume(volume);
+}
+
+// The queue and the map show the same rows, so the filters go along from one to the other.
+function placeOfView(name, event) {
+  const { view = "queue", start, at, ...filters } = address(), isTwin = [name, view].sort().join() === "map,queue";
+  return { ...(isTwin && filters), event, view: name.replace("queue", "") };
 }
 
 function eventTitle({ name, open, is_closed }) {
@@ -135,6 +143,9 @@ function showSummary({ name, list: { counts } }, laid) {
   const [all, fresh, open, claimed] = ["all", "new", "open", "claimed"].map((kind) => counts?.[kind].toLocaleString());
   const summaries = {
     queue: `${range}${counted(counts?.all ?? 0, ...nouns(place))}`,
+    get map() {
+      return this.queue + (place.at ? (place.at === "none" ? " with no pin" : " at the chosen pin") : "");
+    },
     handover: `${range && `${range}${all} · `}${fresh} new since then · ${open} still open, ${claimed} of them claimed`,
     teach: "Labelling these teaches the model most.",
   };
@@ -146,4 +157,5 @@ function showSummary({ name, list: { counts } }, laid) {
   $("previous").hidden = !laid.before;
   $("next").hidden = !laid.next;
   $("export").href = `/api/export.csv?${new URLSearchParams({ ...filterOf(place), by: $("name").value.trim() })}`;
+  $("geojson").href = $("export").href.replace("export.csv", "export.geojson");
 }

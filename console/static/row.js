@@ -4,6 +4,7 @@ import { linkTo } from "./address.js";
 import { $, element, setChildren, setText } from "./dom.js";
 import { age, badge, capital, clock, counted, moment, spaced } from "./format.js";
 import { showPostText } from "./post-text.js";
+import { hasPlaces, showPlaces } from "./row-places.js";
 
 const STATES = { claimed: "Claimed by", done: "✓ Done by", false_alarm: "✕ False alarm, said" };
 
@@ -69,6 +70,8 @@ export class Row {
     showPostText(this.part(".text"), item.text, item.lang);
     if (mayGrow) cutTexts.observe(this.part(".text"));
     if (mayGrow || this.part(".notes").children.length) this.showNotes(item.notes, view);
+    if (mayGrow) this.part(".where").hidden = !hasPlaces(item) && view.name !== "map";
+    showPlaces(this.part(".where"), item);
     this.showTags(item);
     this.showButtons(item);
     if (item.history) this.showDetails(item, view.now);
@@ -112,7 +115,7 @@ export class Row {
       ["labelled", item.label && (isOverruled ? `Model said ${capital(item.model_level)}` : "Labelled")],
       ["category", item.category],
       ...item.needs.map((need) => ["need", spaced(need)]),
-      ["", [item.location && place(item.location), ...item.types.map(spaced)].filter(Boolean).join(" · ")],
+      ["", item.types.map(spaced).join(" · ")],
     ].filter(([, text]) => text);
     setChildren(this.part(".tags"), tags, () => tags.map(([kind, text]) => element("bdi", { className: kind && `tag ${kind}` }, text)));
     this.part(".tags").title = tags.map(([, text]) => text).join(" · ");
@@ -142,14 +145,12 @@ export class Row {
     this.item = null;
     this.element.style.minHeight ||= `${this.element.offsetHeight}px`;
     this.element.dataset.state = "gone";
-    for (const part of [".notes", ".tags", ".history"]) setChildren(this.part(part), null, () => []);
+    for (const part of [".notes", ".where", ".tags", ".history"]) setChildren(this.part(part), null, () => []);
     for (const part of [".author", ".source", ".about"]) setText(this.part(part), "");
-    this.part(".tags").title = "";
+    this.part(".tags").title = this.part(".where").title = "";
     showPostText(this.part(".text"), "No longer here: deleted, edited or expired.");
   }
 }
-
-const place = ({ lat, lon }) => `at ${lat.toFixed(4)}, ${lon.toFixed(4)}`;
 
 function times({ written_at, first_seen }) {
   return [written_at && `Written ${moment(written_at)}`, first_seen && `First seen ${moment(first_seen)}`].filter(Boolean);

@@ -10,6 +10,7 @@ from .search import full_text_query
 
 Text = Annotated[str, Meta(max_length=200)]
 
+_NUMBER = r"-?\d+(\.\d+)?"
 _BITS = {name: 1 << place for place, name in enumerate((*TYPES, *NEEDS))}
 _SHOWN = {
     "open": "is_queued = 1",
@@ -39,6 +40,8 @@ class QueueFilter(Struct, frozen=True):
     need: Need | None = None
     category: Text = ""
     search: Text = ""
+    # On the map: "none" for the rows with no pin, or a box's south, west, north and east.
+    at: Annotated[str, Meta(pattern=rf"^(none|{_NUMBER}(,{_NUMBER}){{3}})?$", max_length=120)] = ""
     since: float = 0  # what alerted from then on is new
     only_new: bool = False
     in_area: bool = False  # leaves out only what is known to be outside the event's area
@@ -58,6 +61,8 @@ class QueueFilter(Struct, frozen=True):
             "words": full_text_query(self.search) or '""',
         }
         values |= {name: getattr(self, name) for name in ("event", "by", "since", "category")}
+        box = [] if self.at in ("", "none") else self.at.split(",")
+        values |= dict(zip(("south", "west", "north", "east"), map(float, box), strict=False))
         conditions = {
             f"event = :event AND {_SHOWN[self.show]}": True,
             "rank = :rank": self.level,
@@ -65,6 +70,8 @@ class QueueFilter(Struct, frozen=True):
             "NOT is_outside": self.in_area,
             "category = :category": self.category,
             "alerted_at >= :since": self.only_new,
+            "lat IS NULL": self.at == "none",
+            "lat BETWEEN :south AND :north AND lon BETWEEN :west AND :east": box,
             "number IN (SELECT rowid FROM words WHERE words MATCH :words)": self.search.strip(),
         }
         return " AND ".join(sql for sql, applies in conditions.items() if applies), values

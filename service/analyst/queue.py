@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from ...alerts.position import BASES
 from ...places.areas import is_outside
 from ...places.gazetteer import Gazetteer
 from ...schemas.deleted import on_covered, original_key
@@ -37,7 +38,8 @@ _SCHEMA = """
         number INTEGER PRIMARY KEY, id TEXT, event TEXT, key TEXT, original TEXT, is_story,
         is_listed, is_queued, is_plea, is_verified, is_watched, is_labelled, may_be_listed, rank,
         urgency REAL, state, holder, tags, category, alerted_at REAL, noticed_at REAL, known_to,
-        changed_at REAL, words_hash, bytes, is_outside, UNIQUE (id, event)
+        changed_at REAL, words_hash, bytes, is_outside, lat REAL, lon REAL, basis,
+        UNIQUE (id, event)
     );
     CREATE TABLE subjects (number INTEGER PRIMARY KEY, encoded BLOB);
     CREATE TABLE stands_for (number, key TEXT, PRIMARY KEY (number, key)) WITHOUT ROWID;
@@ -193,8 +195,12 @@ class Queue:
         with self.db:
             self.db.executemany("REPLACE INTO in_use VALUES (?, ?)", [(i, self._now) for i in ids])
 
+    def subject(self, id: str, event: str) -> Subject | None:
+        """As analysts have corrected it."""
+        return next((one for one in self._subjects(id) if one.event == event), None)
+
     def row(self, id: str, event: str) -> Row | None:
-        subject = next((one for one in self._subjects(id) if one.event == event), None)
+        subject = self.subject(id, event)
         return subject and Row.of(subject, self.casework, self._held(id, event).noticed_at)
 
     def find(self, id: str, event: str) -> Row | None:
@@ -333,7 +339,7 @@ def _columns(row: Row) -> dict[str, Any]:
     subject, post, story = row.subject, row.post, row.story
     # Any other post is in a story, and is held only so that Teach can raise it.
     is_minor = row.model_level.rank < Level.HIGH.rank and row.model_post.model != UNSCORED
-    rank = subject.level.rank
+    rank, pin = subject.level.rank, row.position
     place = max(rank, Level.HIGH.rank) if story and story.reaches(Level.HIGH) else rank
     return {
         "id": row.id,
@@ -354,6 +360,9 @@ def _columns(row: Row) -> dict[str, Any]:
         "holder": story and story.by,
         "tags": tag_bits([*subject.types, *subject.needs]),
         "category": post.category,
+        "lat": pin and pin.location.lat,
+        "lon": pin and pin.location.lon,
+        "basis": pin and BASES.index(pin.basis),
         "alerted_at": row.alerted_at.timestamp(),
         "changed_at": row.history[-1].at.timestamp() if row.history else 0,
     }

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ...alerts.corrections import merged, uncorrected_post
 from ...alerts.handling import Handling, not_undone
+from ...alerts.position import Position, position
 from ...schemas.actions import Action
 from ...schemas.learning import Suggestion
 from ...schemas.ontology import Level
@@ -75,6 +76,10 @@ class Row:
     @property
     def is_verified(self) -> bool:
         return self.story.verified if self.story else bool(self.handling.verification)
+
+    @property
+    def position(self) -> Position | None:
+        return position(self.subject)
 
     @property
     def first_seen(self) -> datetime:

@@ -3,8 +3,12 @@
 import csv
 import json
 import re
+import shutil
+import subprocess
 from datetime import UTC, datetime
 
+import endpoint
+import pytest
 import requests
 import tiny
 from axe_playwright_python.sync_playwright import Axe
@@ -13,7 +17,7 @@ from playwright.sync_api import expect
 from stories import scored
 
 from crisis_triage.broker.publisher import Publisher
-from crisis_triage.schemas.records import Place
+from crisis_triage.schemas.records import Location, Place
 
 NO_COUNT = re.compile(r"^(⚠ )?Crisis triage$")
 AT_ONCE = """(keys) => [...keys].forEach((key) =>
@@ -332,6 +336,74 @@ def test_casework_handing_over_and_closing(shared, consoles, analysts):
     expect(bo.locator("#event")).not_to_contain_text("case")
 
 
+UTUADO = Place(text="Utuado", start=0, end=6, kind="town", name="Utuado", lat=18.27, lon=-66.7)
+
+
+def test_the_map_follows_the_list_and_takes_pins(shared, consoles, analysts):
+    house = Place(text="12 <b>Calle</b> Sol", start=0, end=1, kind="address")
+    score(
+        shared,
+        "map",
+        (1, HOSTILE, "critical", {"places": [house, UTUADO], "needs": ["rescue"]}),
+        (2, "No water here", "high", {"places": [UTUADO], "needs": ["water"]}),
+        (3, "The road is gone", "high", {"location": Location(18.1, -66.2)}),
+        (4, "We are cut off", "high"),
+    )
+    await_open(consoles, "map", 4)
+    ann, bo = analysts("event=map")
+    expect(row(ann, "onerror").locator(".where")).to_have_text(f"{house.text}Utuado (town only)")
+    bo.get_by_label("Level").select_option("high")
+    expect(rows(bo)).to_have_count(3)
+    bo.get_by_role("link", name="Map").click()
+    expect(bo.locator("#map-pinned")).to_have_text("2 pinned")  # the filter came along
+    bo.get_by_role("button", name="Clear filters").click()
+    town, exact = (bo.locator(f".cluster[data-look={look}]") for look in ("coarse", "exact"))
+    expect(town).to_have_text("2UtuadoRescue 1")
+    expect(bo.locator("#map .land")).to_be_visible()
+    town.focus()
+    expect(bo.get_by_role("tooltip")).to_contain_text(HOSTILE)
+    expect(bo.locator("#map img")).to_have_count(0)
+    assert_accessible(bo)
+    town.press("Enter")
+    expect(bo.locator("#summary")).to_have_text("2 stories at the chosen pin")
+    bo.get_by_role("button", name="1 with no pin").click()
+    expect(rows(bo).locator(".text")).to_have_text(["We are cut off"])
+
+    # By keyboard, from the queue. The middle of a town must not become an exact pin by a slip.
+    row(ann, "onerror").press("p")
+    expect(ann.locator("#map")).to_be_focused()
+    ann.keyboard.press("Enter")
+    expect(ann.locator("#pin-problem")).to_contain_text("Move the cross")
+    for key in ("ArrowUp", "ArrowRight", "Enter"):
+        ann.keyboard.press(key)
+    expect(row(ann, "onerror")).to_contain_text(
+        re.compile(r"18\.28\d+, -66\.68\d+ \(pinned by Ann")
+    )
+    expect(row(ann, "onerror")).to_be_focused()
+    ann.keyboard.press("p")
+    expect(ann.locator("#map")).to_be_focused()
+    ann.keyboard.press("Delete")
+    expect(bo.locator("#map-unpinned")).to_have_text("2 with no pin")
+    ann.keyboard.press("u")
+    expect(bo.locator("#map-unpinned")).to_have_text("1 with no pin")
+
+    bo.set_viewport_size({"width": 360, "height": 700})
+    row(bo, "cut off").get_by_role("button", name="Pin").click()
+    for typed, problem in [("118, 5", "Write latitude"), ("18.1° N, 66.2° W", "")]:
+        bo.get_by_label("Latitude, longitude").fill(typed)
+        bo.keyboard.press("Enter")
+        expect(bo.locator("#pin-problem")).to_contain_text(problem)
+        if problem:
+            assert bo.evaluate("document.documentElement.scrollWidth") <= 360
+            assert_accessible(bo)
+    expect(row(ann, "cut off")).to_contain_text("18.10000, -66.20000 (pinned by Bo)")
+    expect(exact.filter(has_text="2")).to_be_visible()
+    exported = json.loads(shared.run("export", "map", "--stories", "--format", "geojson").stdout)
+    live = requests.get(f"{consoles[0]}api/export.geojson?event=map").json()
+    assert len(live["features"]) == 4
+    assert all(feature in exported["features"] for feature in live["features"])
+
+
 def test_teach_works_and_changes_the_model(shared, analysts):
     ann, bo = analysts("event=flood&view=teach")
     expect(ann.locator("#problems")).to_contain_text("No score agent is running")
@@ -397,14 +469,45 @@ def test_other_sites_can_neither_act_nor_read(consoles):
         assert "frame-ancestors 'none'" in policy
 
 
-def test_any_address_but_loopback_needs_a_password(shared):
+@pytest.fixture(scope="module")
+def guarded(shared, consoles):
+    """A console with a password, and the tile server that it is given."""
+    score(shared, "gis", (1, "Árbol caído", "high", {"places": [UTUADO]}), (2, "Help", "critical"))
+    await_open(consoles, "gis", 2)
+    with endpoint.serving() as tiles:
+        settings = {"TRIAGE_MAP_TILES": tiles.url + "/{z}/{x}/{y}", "TRIAGE_MAP_CREDIT": "<i>Ours"}
+        console = shared.start("console", TRIAGE_CONSOLE_PASSWORD="right", **settings)
+        yield console.wait_for(r"Console: (\S+)")[1], tiles
+        console.stop()
+
+
+def test_any_address_but_loopback_needs_a_password(shared, guarded):
     assert "set TRIAGE_CONSOLE_PASSWORD" in shared.run("console", "--host", "0.0.0.0").stderr
-    console = shared.start("console", TRIAGE_CONSOLE_PASSWORD="right")
-    url = console.wait_for(r"Console: (\S+)")[1]
     tries = (None, ("a", "wrong"), ("a", "right"))
-    statuses = [requests.get(f"{url}api/view", auth=auth).status_code for auth in tries]
-    console.stop()
-    assert statuses == [401, 401, 200]
+    for path in ("api/view", "api/export.geojson?event=gis"):
+        statuses = [requests.get(guarded[0] + path, auth=auth).status_code for auth in tries]
+        assert statuses == [401, 401, 200]
+
+
+def test_only_pictures_come_from_the_tile_server(browser, consoles, guarded):
+    url, tiles = guarded
+    with browser.new_context(http_credentials={"username": "a", "password": "right"}) as context:
+        page = context.new_page()
+        policy = page.goto(f"{url}#event=gis&view=map").headers["content-security-policy"]
+        expect(page.locator(".leaflet-tile-loaded[src$='/11/644/918']")).to_be_visible()
+        expect(page.locator("#map-credit")).to_contain_text("<i>Ours")
+    without = requests.get(consoles[0]).headers["Content-Security-Policy"]
+    assert without.endswith("img-src 'self'")
+    assert policy == f"{without} http://127.0.0.1:{tiles.server_port}"
+    assert not any("Authorization" in headers for headers, _ in tiles.received)
+
+
+@pytest.mark.skipif(not shutil.which("ogrinfo"), reason="install GDAL: apt install gdal-bin")
+def test_gdal_reads_the_live_layer(guarded):
+    layer = guarded[0].replace("//", "//gis:right@") + "api/export.geojson?event=gis"
+    read = subprocess.check_output(["ogrinfo", "-ro", "-al", layer], text=True)
+    expected = ["Geometry: Point", "Feature Count: 2", "POINT (-66.7 18.27)", "= Árbol caído"]
+    assert [line for line in [*expected, "first_seen: DateTime"] if line not in read] == []
 
 
 def test_the_queue_can_be_confined_to_the_events_area(shared, consoles, analysts):

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 from stories import START, TOPICS, Desk, scored
 
 from crisis_triage.schemas.deleted import DeletedKeys
-from crisis_triage.schemas.ontology import Level
-from crisis_triage.schemas.records import LabelledPost, Location
+from crisis_triage.schemas.ontology import TYPES, Level
+from crisis_triage.schemas.records import LabelledPost, Location, Place
 from crisis_triage.service.event_record import EventRecord
-from crisis_triage.service.export import csv_chunks, jsonl_chunks, post_row
+from crisis_triage.service.export import csv_chunks, geojson_chunks, jsonl_chunks, post_row
 
 ROOF = "Four people on the roof at Mill Lane"
 RELEASED = "story event level state by count first_seen types post author text url lat lon"
@@ -95,3 +95,31 @@ def test_no_cell_is_a_formula_or_too_long_for_a_spreadsheet(text):
     for cell in row.values():
         assert not any(part.lstrip(' "').startswith(tuple("=+-@＝")) for part in cell.split(";"))
         assert len(cell.encode("utf-16-le")) <= 2 * 32_767
+
+
+def test_places_and_pins_are_in_every_format():
+    house = Place(text="=12 Mill Lane", start=0, end=1, kind="address")
+    town = Place(text="york", start=2, end=3, kind="town", name="York", lat=53.96, lon=-1.08)
+    texts = ["=One\nline", "Two", "Three"]
+    posts = [scored(n, text, places=[house, town]) for n, text in enumerate(texts)]
+    desk = Desk().feed(*posts)
+    story = {story.post.text: story for story in desk.stories}
+    desk.act("pin", on=story["Two"], location=Location(54, -1))
+    desk.act("pin", on=story["Three"])
+    rows = sorted(rows_of(desk, posts), key=lambda row: row.post)
+    first = table(rows)[0]
+    assert list(first.items())[list(first).index(f"score_{TYPES[-1]}") + 1 :][:5] == [
+        ("places", "'=12 Mill Lane | york"),
+        ("pin_lat", "53.96"),
+        ("pin_lon", "-1.08"),
+        ("pin_basis", "town"),
+        ("pin_name", "York"),
+    ]
+    assert json.loads(b"".join(jsonl_chunks(rows[:1])))["places"][1]["name"] == "York"
+    features = json.loads(b"".join(geojson_chunks(rows)))["features"]
+    points = [one["geometry"] and one["geometry"]["coordinates"] for one in features]
+    assert points == [[-1.08, 53.96]] * 2 + [[-1, 54]] * 2 + [None] * 2  # a story, then its post
+    assert features[0]["properties"]["text"] == "=One\nline"
+    assert features[4]["properties"]["history"].endswith("Ann: pin removed")
+    for count in (0, 1200):
+        assert len(json.loads(b"".join(geojson_chunks(rows[:1] * count)))["features"]) == count

@@ -1,12 +1,22 @@
 """Where stories are, analysts' pins, and what the map and GIS programs are given."""
 
+import math
+import random
+from itertools import combinations
+
+import numpy as np
 import pytest
 from analysts import Console, Room
+from matplotlib.path import Path
+from pydantic import ValidationError
 from stories import TOPICS, scored
 
 from crisis_triage.alerts.messages import update_line
 from crisis_triage.alerts.position import position
-from crisis_triage.schemas.records import Location, Place
+from crisis_triage.schemas.records import Deletion, Location, Place
+from crisis_triage.schemas.settings import Settings
+from crisis_triage.service.map.outlines import outlines
+from crisis_triage.service.map.window import Window
 from crisis_triage.support.errors import TriageError
 
 
@@ -78,3 +88,104 @@ def test_only_a_story_takes_a_pin():
     ann = Console(Room().score(scored(1, "Rain in Utuado", "medium")))
     with pytest.raises(TriageError, match="not a story"):
         ann.do("pin", ann.rows(show="all")[0], location=SPOT)
+
+
+def at(number, lat, lon, level="high", **fields):
+    return scored(number, f"Report {number}", level, location=Location(lat, lon), **fields)
+
+
+def naming(number, *places, level="high", **fields):
+    return scored(number, f"Report {number}", level, places=list(places), **fields)
+
+
+def drawn(console, lat=18.2, lon=-66.5, zoom=9, **wanted):
+    window = {"lat": lat, "lon": lon, "zoom": zoom, "width": 900, "height": 700}
+    return console.view("map", {"window": window}, **wanted)["map"]
+
+
+def test_every_row_is_in_a_cluster_out_of_view_or_unpinned():
+    room = Room().score(
+        naming(1, UTUADO, needs=["water"]),
+        naming(2, UTUADO, level="critical", needs=["rescue", "water"]),
+        at(3, 18.28, -66.69),
+        at(4, 18.0, -66.0),
+        naming(5, place("Puerto Rico", "country", 18.27, -66.7)),
+        at(6, 41, -74),
+        naming(7, HOUSE),
+        naming(8, PONCE, level="low"),
+    )
+    shown = drawn(ann := Console(room))
+    assert [shown[name] for name in ("pinned", "outside", "unpinned")] == [6, 1, 1]
+    town, exact, country = shown["clusters"]
+    assert (town["name"], town["count"], town["coarse"], town["text"]) == (
+        "Utuado",
+        3,
+        2,
+        "Report 2",
+    )
+    assert [*town["levels"].items()] == [("critical", 1), ("high", 2)]
+    assert [*town["needs"].items()] == [("water", 2), ("rescue", 1)]
+    assert (exact["lat"], exact["lon"], exact["basis"]) == (18, -66, "coordinates")
+    assert (country["count"], country["basis"]) == (1, "country")  # apart, though at the same point
+    assert (shown["main"], shown["whole"]) == ([18, -66.7, 18.28, -66], [18, -74, 41, -66])
+    assert [one["count"] for one in drawn(ann, 18.27, -66.7, 15)["clusters"]] == [2, 1, 1]
+
+    assert drawn(ann, need="rescue")["pinned"] == 1
+    assert [one["name"] for one in drawn(ann, show="low")["clusters"]] == ["Ponce"]
+    assert ann.texts("map", at="none") == ["Report 7"]
+    assert ann.texts("map", at="17.9,-66.1,18.1,-65.9") == ["Report 4"]
+    assert drawn(ann, at="none") == shown  # choosing a pin hides no other
+    [row] = ann.rows(at="none")
+    Console(room, "Bo").do("pin", row, location=SPOT)
+    assert drawn(ann)["unpinned"] == 0
+    assert ann.row(row["id"])["position"]["location"] == SPOT
+    room.send(TOPICS.deletions.message(Deletion(id="2")))
+    assert "Report 2" not in str(drawn(ann))
+
+
+def test_clusters_never_overlap_and_lose_no_pin():
+    chance = random.Random(0)
+    posts = [at(n, chance.gauss(18.2, 0.2), chance.gauss(-66.5, 0.3)) for n in range(150)]
+    shown = drawn(Console(Room().score(*posts)), zoom=8)
+    assert (sum(one["count"] for one in shown["clusters"]), shown["outside"]) == (150, 0)
+    points = [(one["lat"], one["lon"]) for one in shown["clusters"]]
+    assert len(points) > 3
+    assert set(points) <= {(post.location.lat, post.location.lon) for post in posts}
+    pixels = Window(18.2, -66.5, 8, 900, 700).pixels(np.array(points))
+    assert min(math.dist(*pair) for pair in combinations(pixels, 2)) > 60
+
+
+def test_islands_on_both_sides_of_the_date_line_are_shown_together():
+    ann = Console(Room().score(at(1, -18, 179.5), at(2, -17.5, -179.75), at(3, -18, 179.75)))
+    shown = drawn(ann, -17.5, 180, 7)
+    assert (shown["outside"], shown["main"]) == (0, [-18, 179.5, -17.5, 180.25])
+    around = outlines(Window(-17.5, 180, 7, 900, 700))
+    longitudes = [lon for shape in around.layers["land"] for _, lon in shape]
+    assert min(longitudes) < 178 < 181 < max(longitudes)
+    assert "Nasinu" in [town.name for town in around.towns]
+
+
+@pytest.mark.parametrize("zoom", [3, 6, 9, 16])
+def test_the_outlines_tell_land_from_sea(zoom):
+    def is_on_land(*point):
+        shapes = outlines(Window(*point, zoom, 300, 300)).layers["land"]
+        return any(Path(shape).contains_point(point) for shape in shapes)
+
+    madrid, kathmandu, biscay = (40.4, -3.7), (27.7, 85.3), (45.5, -4.5)
+    assert [is_on_land(*point) for point in (madrid, kathmandu, biscay)] == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "tiles.example.org/{z}/{x}/{y}.png",
+        "https://example.org/tiles",
+        "https://{s}.example.org/{z}/{x}/{y}.png",
+        "https://example.org;script-src/{z}/{x}/{y}.png",
+        "https://ann:secret@example.org/{z}/{x}/{y}.png",
+        "https://example.org/{z}/{x}/{y}.png?key={key}",
+    ],
+)
+def test_a_tile_url_names_one_host_and_a_tile(url):
+    with pytest.raises(ValidationError, match="write it as"):
+        Settings(map_tiles=url)

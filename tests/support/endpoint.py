@@ -1,4 +1,4 @@
-"""A webhook's receiver, on loopback."""
+"""A webhook's receiver or a tile server, on loopback."""
 
 import json
 import threading
@@ -17,6 +17,13 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(self.server.status)
         self.send_header("Retry-After", "0.5")
         self.end_headers()
+
+    def do_GET(self):
+        self.server.received.append((dict(self.headers), self.path))
+        self.send_response(200)
+        self.send_header("Content-Type", "image/svg+xml")
+        self.end_headers()
+        self.wfile.write(b'<svg xmlns="http://www.w3.org/2000/svg"/>')
 
     def log_message(self, *_):
         pass
