@@ -2,11 +2,13 @@
 
 from math import gcd
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 ZERO_CODE = 8
+_mapped: "WeakValueDictionary[tuple[int, ...], Words]" = WeakValueDictionary()
 
 
 def block_size(width: int) -> int:
@@ -23,6 +25,13 @@ class Words:
         count = len(content) // (width // 2 + 4 * blocks)
         self._codes = content[: count * width // 2].reshape(count, -1)
         self._scales = content[count * width // 2 :].view("<f4").reshape(count, blocks, 1)
+
+    @classmethod
+    def shared(cls, path: Path, width: int) -> "Words":
+        """One mapping for all that read the same file."""
+        file = path.stat()
+        key = file.st_dev, file.st_ino, file.st_mtime_ns, width
+        return _mapped.setdefault(key, cls(path, width))
 
     def __len__(self) -> int:
         return len(self._codes)

@@ -4,9 +4,12 @@ import heapq
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Sized
+from hashlib import sha256
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
+from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
@@ -18,6 +21,17 @@ _PIECE_TOKENS = 32
 _LAST_WORDS = (6, 12)  # in tokens; a run-on post's ending is also read alone
 _MOST_PIECES = 64
 _MOST_SENTENCES = 1000  # more than any prose has; each costs a call of the tokenizer
+
+
+@cached(LRUCache(2), key=lambda path: sha256(path.read_bytes()).digest(), lock=Lock())
+def load_tokenizer(path: Path) -> Tokenizer:
+    """Shared by all that read the same content, since each copy takes hundreds of megabytes."""
+    tokenizer = Tokenizer.from_file(str(path))
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    # A post that spells out `</s>` must not be able to inject a control token.
+    tokenizer.encode_special_tokens = True
+    return tokenizer
 
 
 class Windows:
@@ -36,11 +50,7 @@ class Windows:
         self._urgency = urgency
         self._prepare = PREPARATIONS[preparation]
         self.limit = window_tokens
-        self._tokenizer = Tokenizer.from_file(str(tokenizer))
-        self._tokenizer.no_padding()
-        self._tokenizer.no_truncation()
-        # A post that spells out `</s>` must not be able to inject a control token.
-        self._tokenizer.encode_special_tokens = True
+        self._tokenizer = load_tokenizer(tokenizer)
         # A model that was trained on social-1 scores as it always did.
         self._is_first_release = preparation == "social-1"
         self._hashtags = HashtagSplitter(self._tokenizer)
