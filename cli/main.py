@@ -37,6 +37,7 @@ COMMANDS = {
     "suggest": "commands.learning:suggest",
     "adapt": "commands.learning:adapt",
     "train": "commands.train:train",
+    "train-tagger": "commands.train:train_tagger",
     "few-shot": "commands.few_shot:few_shot",
     "connect": "commands.connect:app",
     "events": "commands.events:app",

@@ -1,4 +1,4 @@
-"""`crisis-triage train`"""
+"""`crisis-triage train` and `train-tagger`"""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 
 from ...feeds.files.labels import read_label
+from ...feeds.payloads import read_payload
+from ...schemas.records import Post
 from ..common import needs_extra
 from ..reading import ColumnOption, EncodingOption, reading
 from ..terminal import print_json, say
@@ -66,3 +68,36 @@ def _pairs(entries: list[str] | None, option: str) -> dict[str, str]:
     if not all(key.strip() and value.strip() for key, _, value in parts):
         raise typer.BadParameter("it takes two parts joined by =", param_hint=option)
     return {key.strip(): value.strip() for key, _, value in parts}
+
+
+def train_tagger(
+    marked: Annotated[Path, typer.Argument(help="Posts with their mentions, as JSON lines.")],
+    out: Annotated[Path, typer.Option(help="The new tagger's folder.")],
+    unlabelled: Annotated[
+        list[Path] | None, typer.Option(help="Posts for the teacher to mark. May be repeated.")
+    ] = None,
+    teacher_minutes: Annotated[
+        float, typer.Option(min=0, help="How long the teacher trains. 0 does without one.")
+    ] = 0,
+    minutes: Annotated[float, typer.Option(min=0.01, help="How long the tagger trains.")] = 30,
+    invented: Annotated[int, typer.Option(min=100, help="How many posts to invent.")] = 160_000,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    column: ColumnOption = None,
+    encoding: EncodingOption = "utf-8",
+) -> None:
+    """Train the tagger that finds places and addresses in posts."""
+    with needs_extra("train"):
+        from ...training.place_tagger import train as training
+        from ...training.place_tagger.examples import read_marked
+
+    if unlabelled and not teacher_minutes:
+        raise typer.BadParameter(
+            "only a teacher reads them; give --teacher-minutes", param_hint="--unlabelled"
+        )
+    effort = training.Effort(60 * teacher_minutes, 60 * minutes, invented, seed)
+    with reading(column, encoding) as reader:
+        items = (item for path in unlabelled or () for item in reader.read(path, read_payload))
+        texts = [training.Text(p.text, p.lang or "und") for p in items if isinstance(p, Post)]
+        f1 = training.train_tagger(read_marked(marked), texts, out, effort, say)
+        say(f"Wrote the tagger to {out}")
+        print_json({"dev_f1": f1})

@@ -21,12 +21,12 @@ from ..screen.network import ExitNetwork
 
 _RUNTIME = "com.microsoft"
 # 7-bit weights: without VNNI, x86 sums pairs of products in 16 bits, and 8 would saturate.
-_WEIGHT_LIMIT = 63
+WEIGHT_LIMIT = 63
 _EXIT_OUTPUTS = ("embedding", "logits", "needs", "log_spread")
 
 
 def write_trunk(trunk: Trunk, words: WordTable, path: Path, int8: bool) -> None:
-    graph = _Graph(int8)
+    graph = Graph(int8)
     length = graph.node("Shape", "tokens", start=1)
     positions = graph.node("Slice", graph.constant(trunk.positions), graph.constant([0]), length)
     vectors = graph.look_up(words, path.with_name(WORDS))
@@ -37,7 +37,7 @@ def write_trunk(trunk: Trunk, words: WordTable, path: Path, int8: bool) -> None:
 
 
 def write_top(top: Top, path: Path, int8: bool) -> None:
-    graph = _Graph(int8)
+    graph = Graph(int8)
     hidden = graph.layers("hidden", top.layers)
     attention = graph.node("MatMul", hidden, graph.constant(top.query))
     weighted = graph.node("Mul", hidden, graph.node("Softmax", attention, axis=1))
@@ -52,7 +52,7 @@ def write_top(top: Top, path: Path, int8: bool) -> None:
 
 def write_exit(network: ExitNetwork, width: int, path: Path) -> None:
     """`width` is the embedding's. In fp32: whitening would magnify the rounding of int8."""
-    graph = _Graph(int8=False)
+    graph = Graph(int8=False)
     first_axis = graph.constant([1])
     tokens = graph.node("Relu", graph.linear("input", *network.folded(network.projection)))
     peak = graph.node("ReduceMax", tokens, first_axis, keepdims=0)
@@ -96,7 +96,9 @@ def stored_in(
     return tensor
 
 
-class _Graph:
+class Graph:
+    """An ONNX graph that is being built."""
+
     def __init__(self, int8: bool) -> None:
         self._int8 = int8
         self._nodes: list[onnx.NodeProto] = []
@@ -195,7 +197,7 @@ class _Graph:
         products = []
         for weight in weights:
             matrix = weight.detach().numpy().T
-            steps = np.maximum(np.abs(matrix).max(axis=0), 1e-9) / _WEIGHT_LIMIT
+            steps = np.maximum(np.abs(matrix).max(axis=0), 1e-9) / WEIGHT_LIMIT
             weight_codes = self.constant(np.rint(matrix / steps).astype(np.int8))
             inputs = (codes, weight_codes, step, self.constant(steps), zero)
             product = self.node("MatMulIntegerToFloat", *inputs, domain=_RUNTIME)
