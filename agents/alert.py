@@ -74,6 +74,7 @@ class AlertAgent(Agent):
 
     def take_over(self, partitions: Collection[int]) -> None:
         topics = self._topics
+        self._admin.ensure([topics.scored])  # it may have been deleted during the rebalance
         count = self._admin.partition_counts()[topics.scored.name]
         with self._lock:
             self._stories = None

@@ -10,6 +10,7 @@ from typing import NoReturn
 from faust import StreamT
 from prometheus_client import Counter, Gauge
 
+from ..alerts.incidents.one_alert import OneAlertAnIncident
 from ..alerts.outbox import Endpoint, Outbox, Undelivered
 from ..alerts.reading import StoryReader, holds_deleted
 from ..alerts.webhook import open_endpoint, wants
@@ -41,7 +42,10 @@ async def run(settings: Settings, health: Health) -> NoReturn:
     outbox = Outbox(sent, settings.webhook_per_minute, time.monotonic, settings.webhook_updates)
     WAITING.set_function(outbox.__len__)
     stories = partial(replay, settings, settings.topics.alerts)
-    agent = WebhookAgent(settings, open_endpoint(settings), outbox, Deletions(settings), stories)
+    told = slot.folder / f"{settings.prefix}.incidents.sqlite"
+    incidents = OneAlertAnIncident(told) if settings.webhook_incidents else None
+    endpoint, deletions = open_endpoint(settings), Deletions(settings)
+    agent = WebhookAgent(settings, endpoint, outbox, deletions, stories, incidents)
     app = BatchApp(settings, slot, reads=[settings.topics.alerts])
     loop = app.commit_loop(agent, health)
 
@@ -63,6 +67,7 @@ class WebhookAgent(Agent):
         outbox: Outbox,
         deletions: Deletions,
         replay_stories: Callable[[], Iterable[list[Incoming]]],
+        incidents: OneAlertAnIncident | None = None,
     ) -> None:
         self.ticks = [self.deliver]
         self._topic = settings.topics.alerts
@@ -71,14 +76,18 @@ class WebhookAgent(Agent):
         self._outbox = outbox
         self._deletions = deletions
         self._replay_stories = replay_stories
+        self._incidents = incidents
         self._reader = StoryReader(self._topic, ())
 
     def handle(self, batch: list[Incoming]) -> None:
         for id, story, has_expired in self._reader.read(batch):
+            is_wanted = bool(story and wants(self._settings, story))
+            if self._incidents:
+                is_wanted = self._incidents.lets_through(id, story if is_wanted else None)
             if not story:
                 (self._outbox.forget if has_expired else self._outbox.retract)(id)
             else:
-                self._outbox.offer(story, wants(self._settings, story))
+                self._outbox.offer(story, is_wanted)
 
     def take_over(self, partitions: Collection[int]) -> None:
         self._outbox.clear()

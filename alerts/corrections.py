@@ -19,7 +19,7 @@ _TOP_PRIORITY = (*LEVEL_BOUNDS, 1.0)  # of each level
 def corrected(story: Story, labels: Sequence[LabelledPost], handling: Handling) -> Story:
     """`labels` are those of the story's posts, oldest first. They replace any that were applied
     before, so a reader may apply newer ones than the alert agent had."""
-    story = uncorrected(story)
+    story = handling.regrouped(uncorrected(story))
     if correction := merged([_still_meant(label, story) for label in labels]):
         assessed = replace(
             _assessment(story.post), level=story.level, types=story.types, needs=story.needs

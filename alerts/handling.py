@@ -26,6 +26,14 @@ def new_action(kind: Kind, on: Story | ScoredPost, by: str, now: datetime, **fie
     return Action(kind=kind, by=by, at=at, **fields)
 
 
+def following(first: Action, story: Story, **fields: Any) -> Action:
+    """The same action on another story of the incident. Made again, it has the same id."""
+    follows = first.follows or first.id
+    fields = {"takes_over_from": first.takes_over_from, "follows": follows} | fields
+    id = digest(first.id, story.story)
+    return new_action(first.kind, story, first.by, first.at, id=id, **fields)
+
+
 def not_undone(history: Sequence[Action]) -> list[Action]:
     """Of a history, which may join those of several subjects."""
     undone = {action.undoes for action in history}
@@ -69,6 +77,19 @@ class Handling:
     def pin(self) -> Pin | None:
         return Pin(location=action.location, by=action.by) if (action := self.pinning) else None
 
+    @property
+    def move(self) -> Action | None:
+        """The last merge or split that is not undone."""
+        return next((a for a in reversed(self.standing.values()) if a.incident), None)
+
+    def regrouped(self, story: Story) -> Story:
+        """A merge, a split or an undo of either moves a story once. Its incident may later get
+        another id, or an edit may take it elsewhere."""
+        last = next((action for action in reversed(self.history) if action.incident), None)
+        if last and last.id != story.regrouped:
+            return replace(story, incident=last.incident, regrouped=last.id)
+        return story
+
     def state_of(self, story: Story | Action) -> State:
         return self.status.state_of(story.level, story.revised_at) if self.status else "open"
 
@@ -100,6 +121,8 @@ class Handling:
             return f"{self.status.by} has {_DID[self.status.state]} since."
         if action.kind == "pin" and self.pinning and self.pinning != action:
             return f"{self.pinning.by} has changed the pin since."
+        if action.incident and self.move and self.move != action:
+            return f"{self.move.by} has merged or split it since."
         return None
 
     def _apply(self, action: Action) -> None:
@@ -163,6 +186,17 @@ class ActionLog:
                 self._foreign.update({} if status.action else {id: status})
             changed.add(id)
         return changed
+
+    def add(self, action: Action) -> Outgoing:
+        """Takes one of our own in at once, and returns the message that must be published."""
+        message = self._topics.actions.message(action)
+        self.read([Incoming(message.topic.name, 0, 0, 0, message.key, message.value, {})])
+        return message
+
+    def taken_with(self, first: str) -> list[Action]:
+        """The action with that id, and those that follow it."""
+        actions = (action for logged in self._logged.values() for action in logged.values())
+        return list({a.id: a for a in actions if first in (a.id, a.follows)}.values())
 
     def __contains__(self, subject: str) -> bool:
         return subject in self._logged or subject in self._statuses

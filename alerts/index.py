@@ -39,12 +39,16 @@ _SCHEMA = """
     CREATE INDEX by_cut_words ON best (event, words) WHERE is_cut;
     CREATE TABLE deleted (key TEXT PRIMARY KEY, lead TEXT, handle TEXT, at REAL, json BLOB);
     CREATE INDEX deleted_by_lead ON deleted (lead, handle);
-    CREATE TABLE published (story TEXT PRIMARY KEY, event TEXT, is_put_away INTEGER, json BLOB);
+    CREATE TABLE published (
+        story TEXT PRIMARY KEY, event TEXT, incident TEXT, first_seen REAL, is_put_away INTEGER,
+        json BLOB
+    );
+    CREATE INDEX by_incident ON published (incident) WHERE incident != story;
 """
 COUNT, LOWERED = "count", "lowered"  # among a story's totals, beside its types, needs and levels
 _CANDIDATES = 20
 _INDEXED_CHARACTERS = 200
-_MEMBER = msgspec.json.Decoder(Member)
+_MEMBER, _STORY = msgspec.json.Decoder(Member), msgspec.json.Decoder(Story)
 _MAY_BE_ITS_AUTHOR = "lead = ?1 AND (handle = ?2 OR handle IS NULL OR ?2 IS NULL)"
 
 
@@ -174,11 +178,28 @@ class StoryIndex:
     def set_published(self, id: str, story: Story | None) -> None:
         self._db.execute("DELETE FROM published WHERE story = ?", [id])
         if story:
-            row = [id, story.event, story.is_put_away, msgspec.json.encode(story)]
-            self._db.execute("INSERT INTO published VALUES (?, ?, ?, ?)", row)
+            row = [id, story.event, story.incident, story.first_seen.timestamp()]
+            row += [story.is_put_away, msgspec.json.encode(story)]
+            self._db.execute("INSERT INTO published VALUES (?, ?, ?, ?, ?, ?)", row)
 
     def published(self, story: str) -> bytes | None:
         return next(iter(self._column("SELECT json FROM published WHERE story = ?", story)), None)
+
+    def incident(self, id: str) -> list[Story]:
+        """Its published stories: the one that it is named for, and then the oldest first."""
+        first = "SELECT json FROM published WHERE story = ?1 AND incident = ?1"
+        rest = "SELECT json FROM published WHERE incident = ? AND incident != story"
+        found = self._column(first, id) + self._column(f"{rest} ORDER BY first_seen, story", id)
+        return [_STORY.decode(json) for json in found]
+
+    def latest_incidents(self, stories: int) -> list[str]:
+        """Those of that many of the latest stories, ending with the last that was joined."""
+        query = "SELECT incident FROM published ORDER BY first_seen DESC LIMIT ?"
+        return list(dict.fromkeys(self._column(query, stories)))[::-1]
+
+    def incidents_without_their_first(self) -> list[str]:
+        named = "SELECT story FROM published WHERE incident = story"
+        return self._column(f"SELECT incident FROM published EXCEPT {named}")
 
     def stories(self, event: str | None = None) -> list[str]:
         query = "SELECT story FROM {} WHERE ?1 IS NULL OR event = ?1"

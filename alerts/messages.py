@@ -156,7 +156,8 @@ def marks(story: Story, inert: Callable[[str], str]) -> list[str]:
     """What a person should know of an alert, apart from its post."""
     revised = ["revised"] * (story.revised_at == story.alerted_at)
     watched = [f"watchlist: {inert(' + '.join(story.watched))}"] * bool(story.watched)
-    return [*revised, *watched, *_handling(story, inert)]
+    incident = [f"incident {story.incident}"] * (story.incident != story.story)
+    return [*incident, *revised, *watched, *_handling(story, inert)]
 
 
 def update_line(story: Story, inert: Callable[[str], str]) -> str:

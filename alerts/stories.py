@@ -21,6 +21,7 @@ from ..schemas.topics import Incoming, Outgoing, RecordTopic, Topics
 from .corrections import uncorrected, uncorrected_post
 from .folding import Folding
 from .handling import ActionLog
+from .incidents.grouping import Change, Incidents
 from .index import COUNT, LOWERED, StoryIndex, tally_of
 from .migration import StoredStory, members_of
 from .versions import is_label_of
@@ -74,6 +75,7 @@ class Stories:
         self._watchlists = {event: rule.watchlist for event, rule in analysts.rules.items()}
         self._owns: Callable[[str], bool] = lambda _: False
         self._index = StoryIndex()
+        self._incidents = Incidents(self._index, analysts.actions)
         self._deleted = DeletedKeys(retention / timedelta(hours=1))
         self._aged_until = 0.0
 
@@ -161,6 +163,7 @@ class Stories:
         for id, story in topic.read(stories):
             if not story or owns(story.event):
                 self._index.set_published(id, story)
+        self._incidents.restore()
         self._in_batches(self._index.stories(), self._mend, now)
 
     def _mend(self, id: str, folding: Folding) -> None:
@@ -231,9 +234,10 @@ class Stories:
 
     def _publish(self, folding: Folding, is_expiry: bool = False) -> None:
         """Each step is confirmed before the next."""
-        topics, changes = self._topics, self._changed_stories(folding)
+        topics, changes = self._topics, self._incidents.settle(self._changed_stories(folding))
         self._output.publish([topics.deletions.message(words) for words in folding.deleted_words])
         self._output.publish([_message(topics.members, *change) for change in folding.members])
+        self._output.publish(self._incidents.take_actions())
         headers = ((EXPIRED, b"true"),) if is_expiry else ()
         messages = [_message(topics.alerts, id, story, headers) for id, story in changes.items()]
         refused = {message.key for message in self._output.refused(messages)}
@@ -262,8 +266,8 @@ class Stories:
         for step in zip(*map(log.mirror, stories), strict=True):
             self._output.publish([message for messages in step for message in messages])
 
-    def _changed_stories(self, folding: Folding) -> dict[str, Story | None]:
-        changes: dict[str, Story | None] = {}
+    def _changed_stories(self, folding: Folding) -> dict[str, Change]:
+        changes: dict[str, Change] = {}
         for id in list(folding.stories):
             stored = self._published(id)
             story = self._story(id, stored, folding)
@@ -273,8 +277,7 @@ class Stories:
                         folding.drop(member)
             is_same = stored and story and not stored.has_own_state and _is_same(story, stored)
             if (story or stored) and not is_same:
-                changes[id] = story
-                self._index.set_published(id, story)
+                changes[id] = stored, story
         return changes
 
     def _story(self, id: str, old: Story | None, folding: Folding) -> Story | None:
@@ -322,6 +325,9 @@ class Stories:
         shown = [old.post.key, *old.shown_before] if old else []
         return Story(
             story=id,
+            incident=old.incident if old else id,
+            repeats=bool(old and old.repeats),
+            regrouped=old and old.regrouped,
             event=best.event,
             level=[floor, *_present(LEVELS[floor.rank :], totals)][-1],
             alert=False,

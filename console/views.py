@@ -9,6 +9,7 @@ from msgspec.structs import asdict, replace
 
 from ..schemas.actions import Action
 from ..schemas.records import Correction
+from ..schemas.stories import Story
 from ..service.analyst import listing
 from ..service.analyst.actions import can_undo
 from ..service.analyst.filters import QueueFilter
@@ -20,12 +21,15 @@ from ..service.map.window import Window
 
 Json = dict[str, Any]
 _PREVIEW_CHARACTERS = 200
+_ADDITIONS_SHOWN = 3
 _DID = {
     "open": "released it",
     "claimed": "claimed it",
     "done": "marked it done",
     "false_alarm": "marked it a false alarm",
     "verified": "verified it",
+    "merge": "merged it into another incident",
+    "split": "split it from its incident",
 }
 
 
@@ -88,7 +92,8 @@ def _queue(state: LiveState, question: Question) -> Json:
     count, first = rows.arrivals(question.laid_at) if question.laid_at else (0, None)
     target = state.queue.find(question.story, question.filter.event)
     page = rows.page(target.id if target else "")
-    return {"list": asdict(page) | {"arrivals": {"count": count, "first": first}}}
+    shown = {"is_folded": question.filter.is_folded, "incident": question.filter.incident}
+    return {"list": asdict(page) | shown | {"arrivals": {"count": count, "first": first}}}
 
 
 def _map(state: LiveState, question: Question) -> Json:
@@ -132,10 +137,40 @@ def _rows(queue: Queue, question: Question, order: list[str], pleas: set[str]) -
     """A page that has rows on screen needs only those. One that is gone is null."""
     rows = {id: queue.find(id, question.filter.event) for id in question.held or order}
     queue.keep(rows)
+    is_folded = question.filter.is_folded and question.view != "teach"
     return {
-        id: row and _row(row, id in question.opened) | {"is_plea": row.id in pleas}
+        id: row and _row(row, id in question.opened) | _incident(queue, row, is_folded, pleas)
         for id, row in rows.items()
     }
+
+
+def _incident(queue: Queue, row: Row, is_folded: bool, pleas: set[str]) -> Json:
+    """What a row shows of the other stories of its incident."""
+    stories = listing.incident(queue, row.story.incident) if row.story else []
+    if len(stories) < 2:
+        return {"incident": None, "is_plea": row.id in pleas}
+    others = [story for story in stories if story.id != row.id] if is_folded else []
+    adding = [s for s in others[::-1] if not s.repeats and (s.is_queued or not row.is_queued)]
+    texts = ((s, queue.subject(s.id, row.subject.event)) for s in adding[:_ADDITIONS_SHOWN])
+    log = queue.casework.actions
+    notes = [note for story in others if story.id in log for note in log.handling(story.id).notes]
+    return {
+        "incident": {
+            "stories": {story.id: story.alerted_at for story in stories},
+            "additions": [
+                {"id": s.id, "level": story.level, "text": story.post.text}
+                for s, story in texts
+                if isinstance(story, Story)
+            ],
+            "more_additions": max(0, len(adding) - _ADDITIONS_SHOWN),
+        },
+        "is_plea": not pleas.isdisjoint([row.id, *(story.id for story in others)]),
+        "notes": _notes(sorted([*row.notes, *notes], key=lambda note: note.at)),
+    }
+
+
+def _notes(notes: list[Action]) -> list[Json]:
+    return [{"by": note.by, "at": note.at.timestamp(), "text": note.note} for note in notes]
 
 
 def _row(row: Row, is_opened: bool) -> Json:
@@ -161,7 +196,7 @@ def _row(row: Row, is_opened: bool) -> Json:
         "revised_at": story and story.revised_at,
         "state_action": status and status.action,
         "verified_action": verification and verification.id,
-        "notes": [{"by": a.by, "at": a.at.timestamp(), "text": a.note} for a in row.notes],
+        "notes": _notes(row.notes),
         "history": _history(row) if is_opened else None,
     }
 
@@ -188,9 +223,11 @@ def _what(action: Action) -> str:
         return f"noted: {action.note}"
     if action.kind == "pin":
         return f"pinned it at {action.location}" if action.location else "removed the pin"
+    if action.follows and action.kind == "split":
+        return "split another story from its incident"
     if action.kind != "label":
         taken = action.takes_over_from and f", taking over from {action.takes_over_from}"
-        return _DID[action.kind] + (taken or "")
+        return _DID[action.kind] + (taken or "") + ", with its incident" * bool(action.follows)
     if not action.label_after:
         return "withdrew the label"
     before, after = asdict(action.label_before or Correction()), asdict(action.label_after)

@@ -10,7 +10,7 @@ from .stories import Name, State, Time
 
 MAX_NOTE_CHARACTERS = 2000
 
-Kind = Literal[State, "note", "verified", "label", "pin", "undo"]
+Kind = Literal[State, "note", "verified", "label", "pin", "merge", "split", "undo"]
 
 
 class Action(Struct, frozen=True, kw_only=True):
@@ -31,4 +31,7 @@ class Action(Struct, frozen=True, kw_only=True):
     undoes: str | None = None  # an action's id
     label_before: Correction | None = None  # these two are set if it changed the label
     label_after: Correction | None = None
+    incident: Slug | None = None  # where a merge, a split or the undo of either puts the story
+    incident_before: Slug | None = None
+    follows: str | None = None  # the action on another story of the incident that it goes with
     is_imported: bool = False  # from a record that another program wrote to `triage.status`

@@ -74,6 +74,7 @@ class Settings(BaseSettings):
     webhook_needs: Annotated[list[Need], NoDecode] = []
     webhook_verified_only: bool = False
     webhook_updates: bool = True
+    webhook_incidents: bool = False
     webhook_per_minute: int = Field(default=30, ge=1)
     webhook_timeout_seconds: float = Field(default=10, gt=0)
 

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import force_setattr
 
 from .ontology import Level, Need
-from .records import Assessment, Correction, Deletion, Location, ScoredPost, Slug
+from .records import Assessment, Correction, Deletion, Location, Place, ScoredPost, Slug
 
 Time = Annotated[datetime, Meta(tz=True)]
 Name = Annotated[str, Meta(max_length=60)]
@@ -33,6 +33,8 @@ class Story(Struct, frozen=True, kw_only=True):
     schema_version: Literal[1] = 1
     story: Slug
     incident: str = ""  # shared by stories that tell the same news; its own id if it stands alone
+    repeats: bool = False  # it adds nothing to the earlier stories of its incident
+    regrouped: str | None = None  # the id of the last action that merged or split it, or undid that
     event: Slug
     level: Level
     alert: bool  # this record began the story, raised its level or revised it; others are quiet
@@ -60,6 +62,10 @@ class Story(Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if not self.incident:  # as in what release 0.1.0 stored
             force_setattr(self, "incident", self.story)
+
+    @property
+    def places(self) -> list[Place]:
+        return self.post.places
 
     def reaches(self, level: Level) -> bool:
         """A watched story counts as High at least, until an analyst has given it a level."""

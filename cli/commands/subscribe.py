@@ -15,6 +15,7 @@ from confluent_kafka import KafkaException
 from msgspec.structs import replace
 
 from ...alerts.corrections import corrected_post, merged
+from ...alerts.incidents.one_alert import OneAlertAnIncident
 from ...alerts.messages import retraction_line, update_line
 from ...alerts.reading import StoryReader, holds_deleted
 from ...alerts.wording import digest
@@ -48,11 +49,15 @@ def subscribe(
     alerts: Annotated[
         bool, typer.Option("--alerts", help="Follow stories, not every retweet of them.")
     ] = False,
+    incidents: Annotated[
+        bool,
+        typer.Option("--incidents", help="As --alerts, less stories that only repeat an incident."),
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Follow the priority topics, those of events created later included."""
     settings, slug = Settings(), event_slug(event) if event else None
-    topics = settings.topics
+    topics, alerts = settings.topics, alerts or incidents
     pattern = (
         re.escape(topics.alerts.name) + "$" if alerts else topics.priority_pattern(slug, min_level)
     )
@@ -68,7 +73,11 @@ def subscribe(
         deletions = Deletions(settings)
         if alerts:
             held = chain.from_iterable(replay(settings, topics.alerts) if from_beginning else ())
-            screen = _StoryScreen(StoryReader(topics.alerts, held), is_wanted, deletions, as_json)
+            reader, once = (
+                StoryReader(topics.alerts, held),
+                OneAlertAnIncident() if incidents else None,
+            )
+            screen = _StoryScreen(reader, is_wanted, deletions, as_json, once)
         else:
             screen = _PostScreen(settings, is_wanted, deletions, as_json)
         say(f"Following {slug or 'every event'} at {min_level} and above. Ctrl-C stops.")
@@ -129,14 +138,18 @@ class _StoryScreen:
     is_wanted: IsWanted
     deletions: Deletions
     as_json: bool
+    incidents: OneAlertAnIncident | None = None
 
     def __post_init__(self) -> None:
         self._shown: LRUCache[str, tuple[datetime, object]] = LRUCache(_REMEMBERED)
 
     def show(self, messages: list[Incoming]) -> None:
         for id, story, has_expired in self.reader.read(messages):
+            is_wanted = bool(story and self.is_wanted(story))
+            if self.incidents:
+                is_wanted = self.incidents.lets_through(id, story if is_wanted else None)
             if story:
-                self._show_story(story)
+                self._show_story(story, is_wanted)
                 continue
             was_shown = not has_expired and self._shown.pop(id, None)  # it may only have moved
             if self.as_json and not has_expired:
@@ -144,11 +157,11 @@ class _StoryScreen:
             elif was_shown:
                 print(retraction_line(id))
 
-    def _show_story(self, story: Story) -> None:
+    def _show_story(self, story: Story, is_wanted: bool) -> None:
         if story.story not in self._shown and story.moved_from in self._shown and not story.alert:
             self._shown[story.story] = story.alerted_at, story.casework
         alerted_at, casework = self._shown.get(story.story, (None, story.casework))
-        is_wanted, has_changed = self.is_wanted(story), casework != story.casework
+        has_changed = casework != story.casework
         if not (is_wanted or has_changed) or holds_deleted(story, self.deletions):
             return
         if self.as_json:

@@ -1,11 +1,12 @@
 // What the analyst does, and taking it back.
 
-import { address } from "./address.js";
+import { address, amendAddress } from "./address.js";
 import { correct } from "./correct.js";
 import { $ } from "./dom.js";
 import { LEVELS, capital } from "./format.js";
+import { unfold } from "./incident.js";
 import { confirmed, prompted, toast } from "./messages.js";
-import { markSeen } from "./news.js";
+import { markRowSeen } from "./news.js";
 import { page } from "./page.js";
 import { Refused, sendAction } from "./server.js";
 
@@ -82,13 +83,13 @@ export function undoLast() {
 // `item` is the row as the analyst saw it when deciding.
 function actOn(row, item, fields, said, options) {
   const undo = ({ id }) => undoAction(row, item, id, `Undone: ${said}`);
-  markSeen(item.id, row.view.now);
+  markRowSeen(row);
   row.isNew = false;
-  return act({ ...subject(item), ...fields }, said, { row, undo, ...options });
+  return act({ ...subject(item), incident: row.seen, ...fields }, said, { row, undo, ...options });
 }
 
 const subject = ({ event, id, key, level, revised_at }) => ({ event, row: id, key, level, revised_at });
-const undoAction = (row, item, undoes, said, redo) => act({ action: "undo", ...subject(item), undoes }, said, { row, undo: redo });
+const undoAction = (row, item, undoes, said, redo) => act({ action: "undo", ...subject(item), incident: row.seen, undoes }, said, { row, undo: redo });
 
 async function undoFromHistory(row, id) {
   const { item } = row, { by, what } = item.history.find((entry) => entry.id === id);
@@ -101,6 +102,7 @@ async function setState(row, state, said, verb) {
   const isTheirs = item.state !== "open" && item.by !== by, isAgain = item.state === state;
   if (isAgain && state !== "claimed") verb = "Open it again";
   if (isTheirs && !(await confirmed(`${item.by} ${HAS[item.state]}.`, verb))) return;
+  if (row.seen && item.incident) said = said.replace(/\.$/, ", with its incident.");
   const fields = { action: "handle", state, takes_over_from: isTheirs ? item.by : null };
   if (!isAgain || (isTheirs && state === "claimed")) return actOn(row, item, fields, said);
   if (state === "claimed") return actOn(row, item, { ...fields, state: "open" }, "Released.");
@@ -143,7 +145,30 @@ async function setPin(row) {
   if (location !== undefined) actOn(row, item, { action: "pin", location }, location ? "Pinned." : "Pin removed.");
 }
 
+let picked = null; // the row that is to be merged, as it was then
+
+// The first call picks a row, and the second puts it in another's incident.
+async function merge(row) {
+  const first = picked?.item.event === row.item.event ? picked : null;
+  picked?.row.element.classList.remove("is-picked");
+  picked = first ? null : { row, item: row.item };
+  if (!first) {
+    row.element.classList.add("is-picked");
+    return toast("Go to the row to merge this into, and choose Merge (g) there. Choose it here again to cancel.");
+  }
+  if (first.item.id === row.item.id) return toast("Nothing was merged.");
+  const into = row.id;
+  if (await actOn(first.row, first.item, { action: "merge", into }, "Merged.")) await page.layOut({ focus: into });
+}
+
+async function split(row) {
+  const { item } = row, other = Object.keys(item.incident?.stories ?? {}).find((id) => id !== item.id);
+  if (other && address().incident === item.id) amendAddress({ incident: other }); // the list stays with the rest
+  if (await actOn(row, item, { action: "split" }, "Split from its incident.")) await page.layOut();
+}
+
 const COMMANDS = {
+  split,
   claimed: (row) => setState(row, "claimed", "Claimed.", "Take it over"),
   done: (row) => setState(row, "done", "Marked done.", "Mark it done anyway"),
   false_alarm: (row) => setState(row, "false_alarm", "Marked a false alarm.", "Mark it a false alarm anyway"),
@@ -155,6 +180,7 @@ const COMMANDS = {
 };
 const WITHOUT_SAVING = {
   pin: setPin,
+  merge,
   async correct(row) {
     const { item } = row;
     if (!(await analyst())) return;
@@ -175,6 +201,7 @@ let last = {};
 
 export function perform(row, command, value) {
   if (!row?.item) return;
+  if (command === "unfold") return unfold(row); // the next key waits for the new list
   if (command in WITHOUT_SAVING) return void WITHOUT_SAVING[command](row);
   // Several commands undo themselves, and a double press must not do that.
   const isRepeat = last.row === row && last.command === command;

@@ -6,10 +6,11 @@ import { $ } from "./dom.js";
 import { showEventSettings } from "./event-view.js";
 import { searchBox, withChangeOf } from "./filters.js";
 import { LEVELS, counted } from "./format.js";
+import { leaveIncident } from "./incident.js";
 import * as list from "./list.js";
 import { toast } from "./messages.js";
 import { showModel } from "./model-view.js";
-import { markSeen, readMarks, writeMarks } from "./news.js";
+import { markRowSeen, readMarks, writeMarks } from "./news.js";
 import { page } from "./page.js";
 import { sleep } from "./server.js";
 
@@ -35,7 +36,7 @@ function noteFocus() {
   const row = list.focusedRow();
   if (!row?.item?.is_plea || !row.isOnScreen) return;
   row.item.is_plea = false;
-  markSeen(row.item.id, row.view.now);
+  markRowSeen(row);
   page.refresh();
 }
 
@@ -76,6 +77,9 @@ const KEYS = {
   f: onRow("false_alarm"),
   v: onRow("verified"),
   o: onRow("details"),
+  e: () => (address().incident ? leaveIncident() : onRow("unfold")()),
+  g: onRow("merge"),
+  s: onRow("split"),
   t: onRow("correct"),
   p: onRow("pin"),
   u: undoLast,
@@ -130,6 +134,7 @@ searchBox.addEventListener("input", () => {
 });
 $("filters").addEventListener("change", ({ target }) => target === searchBox || page.go(withChangeOf(target, address())));
 $("clear").addEventListener("click", () => page.go({ event: address().event, view: address().view, since: address().since }));
+$("leave-incident").addEventListener("click", leaveIncident);
 $("event").addEventListener("change", ({ target }) => page.go({ event: target.value, view: address().view }));
 $("list").addEventListener("focusin", noteFocus);
 // A button that is clicked does not take the focus, or Space would press it again and not scroll.

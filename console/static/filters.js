@@ -16,7 +16,7 @@ export const shiftStart = () => String(60 * Math.floor(Date.now() / 60e3 - 60 * 
 
 // The filter that an address stands for, with what it leaves unsaid.
 export function filterOf({ view, story, ...place }) {
-  const show = view === "handover" ? "handover" : (place.show ?? (place.search ? "all" : "open"));
+  const show = view === "handover" ? "handover" : (place.show ?? (place.search || place.incident ? "all" : "open"));
   const order = place.order ?? (["handled", "labelled"].includes(show) ? "changed" : "urgent");
   return { ...place, show, order };
 }

@@ -9,7 +9,7 @@ export const heldIds = () => [...rows.keys()];
 export const openedIds = () => heldIds().filter((id) => rows.get(id).isOpened);
 export const rowAt = (target) => rows.get(target?.closest("#list > li")?.dataset.id);
 export const focusedRow = () => rowAt(document.activeElement);
-export const rowOf = (id) => rows.get(id) ?? [...rows.values()].find((row) => row.item?.id === id);
+export const rowOf = (id) => rows.get(id) ?? [...rows.values()].find(({ item, seen }) => item?.id === id || (seen && item?.incident?.stories[id]));
 
 // `isNew` says which rows to mark. If the focused row has left, the next one that stays takes over.
 export function layOut(view, isNew, keepsFocus) {

@@ -8,9 +8,11 @@ import { $, setText } from "./dom.js";
 export const readMarks = () => JSON.parse(localStorage.getItem("seen")) ?? { since: 0, seen: {} };
 export const writeMarks = (marks) => localStorage.setItem("seen", JSON.stringify(marks));
 
-export function markSeen(id, now) {
+// With the stories that it stands for.
+export function markRowSeen({ item, seen, view }) {
   const marks = readMarks();
-  marks.seen[id] = now;
+  const shown = Object.keys(seen ?? {}).filter((id) => seen[id] === item?.incident?.stories[id]);
+  for (const id of item ? [item.id, ...shown] : []) marks.seen[id] = view.now;
   writeMarks(marks);
 }
 

@@ -136,13 +136,18 @@ function nouns(place) {
   return isOfStories ? ["story", "stories"] : ["result"];
 }
 
+function rowsCounted(all, folded, place) {
+  if (place.incident) return `${counted(all, "story", "stories")} in this incident`;
+  return folded ? `${counted(all, "incident")}, with ${(all + folded).toLocaleString()} stories` : counted(all, ...nouns(place));
+}
+
 // The pages before and after are those of the rows on screen, which `laid` holds.
-function showSummary({ name, list: { counts } }, laid) {
+function showSummary({ name, list: { counts, folded } }, laid) {
   const place = address(), shown = laid.order.length;
   const range = laid.before || laid.next ? `${(laid.before + 1).toLocaleString()}–${(laid.before + shown).toLocaleString()} of ` : "";
   const [all, fresh, open, claimed] = ["all", "new", "open", "claimed"].map((kind) => counts?.[kind].toLocaleString());
   const summaries = {
-    queue: `${range}${counted(counts?.all ?? 0, ...nouns(place))}`,
+    queue: range + rowsCounted(counts?.all ?? 0, folded, place),
     get map() {
       return this.queue + (place.at ? (place.at === "none" ? " with no pin" : " at the chosen pin") : "");
     },
@@ -153,6 +158,7 @@ function showSummary({ name, list: { counts } }, laid) {
   const nothing = isFiltered(place) ? "Nothing matches." : "Nothing is waiting.";
   setText($("empty"), name === "teach" ? "Nothing yet. Is a training agent running?" : nothing);
   $("empty").hidden = shown > 0;
+  $("leave-incident").hidden = !place.incident;
   $("clear").hidden = !isFiltered(place);
   $("previous").hidden = !laid.before;
   $("next").hidden = !laid.next;

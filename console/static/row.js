@@ -4,6 +4,7 @@ import { linkTo } from "./address.js";
 import { $, element, setChildren, setText } from "./dom.js";
 import { age, badge, capital, clock, counted, moment, spaced } from "./format.js";
 import { showPostText } from "./post-text.js";
+import { showIncident } from "./row-incident.js";
 import { hasPlaces, showPlaces } from "./row-places.js";
 
 const STATES = { claimed: "Claimed by", done: "✓ Done by", false_alarm: "✕ False alarm, said" };
@@ -20,6 +21,9 @@ export class Row {
   item = null;
   isNew = false;
   saving = 0;
+  seen = null; // if it stands for an incident: when each story that it showed had last alerted
+  lines = []; // of the stories that add to it
+  moreLines = 0;
   problem = ""; // why the last action on it was refused, which a later toast would cover
 
   constructor(id) {
@@ -72,6 +76,7 @@ export class Row {
     if (mayGrow || this.part(".notes").children.length) this.showNotes(item.notes, view);
     if (mayGrow) this.part(".where").hidden = !hasPlaces(item) && view.name !== "map";
     showPlaces(this.part(".where"), item);
+    showIncident(this, item, view, mayGrow);
     this.showTags(item);
     this.showButtons(item);
     if (item.history) this.showDetails(item, view.now);
@@ -145,7 +150,7 @@ export class Row {
     this.item = null;
     this.element.style.minHeight ||= `${this.element.offsetHeight}px`;
     this.element.dataset.state = "gone";
-    for (const part of [".notes", ".where", ".tags", ".history"]) setChildren(this.part(part), null, () => []);
+    for (const part of [".notes", ".where", ".also", ".tags", ".history"]) setChildren(this.part(part), null, () => []);
     for (const part of [".author", ".source", ".about"]) setText(this.part(part), "");
     this.part(".tags").title = this.part(".where").title = "";
     showPostText(this.part(".text"), "No longer here: deleted, edited or expired.");

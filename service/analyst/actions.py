@@ -23,15 +23,18 @@ from .commands import (
     ChangeEvent,
     Command,
     Edit,
+    Merge,
     RollBack,
     RowCommand,
     SetLabel,
     SetPin,
     SetState,
+    Split,
     Undo,
     Verify,
     WithdrawLabel,
 )
+from .incidents import with_its_incident
 from .listing import categories, latest_watched_posts
 from .live_state import LiveState
 from .rows import Row
@@ -69,11 +72,22 @@ class Actions:
                 raise TriageError("That post is gone: it was deleted, or has expired.")
             logged = _logged(row, command.id)
             action = logged or self._new(command, row)
-        if not logged:
-            self._publisher.publish([self._topics.actions.message(action)])
-            self._await_outcome(action)
+            actions = [] if logged else [action]
+            if actions and row.story:
+                actions = with_its_incident(action, command, row.story, self._queue)
+        if actions:
+            self._publisher.publish([*map(self._topics.actions.message, actions)])
+            self._await_outcome(action, last=actions[-1])
         self._relabel(command, partial(_own_label, command))
+        self._undo_labels(command, actions)
         self._relabel(command, partial(_label_with_simultaneous, action))
+
+    def _undo_labels(self, command: RowCommand, actions: list[Action]) -> None:
+        """A false alarm labelled the story that its incident showed then, which may be another."""
+        for undo in (one for one in actions if one.undoes and one.follows):
+            assert isinstance(command, Undo)
+            same = replace(command, id=undo.id, row=undo.subject, key="", undoes=undo.undoes)
+            self._relabel(same, partial(_own_label, same))
 
     def _row(self, command: RowCommand) -> Row | None:
         found = (self._queue.find(id, command.event) for id in (command.row, command.key))
@@ -93,12 +107,12 @@ class Actions:
     def _handling(self, action: Action) -> Handling:
         return self._casework.actions.handling(action.subject, action.event)
 
-    def _await_outcome(self, action: Action) -> None:
+    def _await_outcome(self, action: Action, last: Action) -> None:
         def is_decided() -> bool:
-            handling = self._handling(action)
-            if reason := handling.refused.get(action.id):
+            if reason := self._handling(action).refused.get(action.id):
                 raise TriageError(reason)
-            return any(logged.id == action.id for logged in handling.history)
+            handling = self._handling(last)
+            return last.id in (*handling.refused, *(logged.id for logged in handling.history))
 
         if not self._read_until(is_decided, _LOG_SECONDS):
             raise DeliveryError("Kafka took the action, but has not given it back")
@@ -171,7 +185,7 @@ class Actions:
 
 
 def _kind_and_fields(command: RowCommand, row: Row) -> tuple[Any, dict[str, Any]]:
-    if isinstance(command, SetState | SetPin) and not row.story:
+    if isinstance(command, SetState | SetPin | Merge | Split) and not row.story:
         raise TriageError("It is not a story. Raise it to High or Critical first.")
     match command:
         case SetState():
@@ -185,6 +199,10 @@ def _kind_and_fields(command: RowCommand, row: Row) -> tuple[Any, dict[str, Any]
             return "note", {"note": command.note.strip()}
         case SetPin():
             return "pin", {"location": command.location}
+        case Merge():
+            return "merge", {}
+        case Split():
+            return "split", {}
         case Undo():
             if not (action := _logged(row, command.undoes)):
                 raise TriageError("That action was not saved, so there is nothing to undo.")
@@ -252,11 +270,13 @@ def _without(action: Action | None, label: Correction) -> Correction | None:
 
 
 def can_undo(action: Action, row: Row) -> bool:
-    """Not a state or a pin that another has replaced, nor a label of which nothing is left."""
+    """Not a state, pin or merge that another has replaced, nor a label of which nothing is left."""
     if action not in row.standing:
         return False
     if action.kind == "label":
         return action.label_before == action.label_after or _without(action, row.label) != row.label
+    if action.incident:
+        return action == row.handling.move
     if action.kind == "pin":
         return action == row.handling.pinning
     status = row.handling.status

@@ -38,6 +38,8 @@ class RowCommand(Command, frozen=True, kw_only=True):
     key: str = ""  # of the post shown, which remains when a raised post's story is taken back
     revised_at: Time | None = None  # these two are as the analyst saw them
     level: Level = Level.CRITICAL
+    # Set if the row stood for its whole incident: when each story that it showed had last alerted.
+    incident: dict[str, float] | None = None
 
 
 class SetState(RowCommand, frozen=True, kw_only=True, tag="handle"):
@@ -76,6 +78,16 @@ class SetPin(RowCommand, frozen=True, kw_only=True, tag="pin"):
     location: Location | None
 
 
+class Merge(RowCommand, frozen=True, kw_only=True, tag="merge"):
+    """Put it in the incident of another story."""
+
+    into: str
+
+
+class Split(RowCommand, frozen=True, kw_only=True, tag="split"):
+    """Take a story out of its incident."""
+
+
 class Undo(RowCommand, frozen=True, kw_only=True, tag="undo"):
     """Take back an action, and put back what it replaced."""
 
@@ -97,5 +109,15 @@ class RollBack(Command, frozen=True, kw_only=True, tag="rollback"):
 
 
 AnyCommand = (
-    SetState | Verify | AddNote | SetLabel | WithdrawLabel | SetPin | Undo | ChangeEvent | RollBack
+    SetState
+    | Verify
+    | AddNote
+    | SetLabel
+    | WithdrawLabel
+    | SetPin
+    | Merge
+    | Split
+    | Undo
+    | ChangeEvent
+    | RollBack
 )

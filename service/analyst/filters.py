@@ -25,6 +25,7 @@ _SHOWN = {
     "low": f"rank = {Level.LOW.rank} AND is_listed",
     "handover": "is_story AND (is_queued OR alerted_at >= :since OR changed_at >= :since)",
 }
+_ITS_INCIDENT = "(SELECT incident FROM rows WHERE id = :incident)"
 
 
 class QueueFilter(Struct, frozen=True):
@@ -42,6 +43,7 @@ class QueueFilter(Struct, frozen=True):
     search: Text = ""
     # On the map: "none" for the rows with no pin, or a box's south, west, north and east.
     at: Annotated[str, Meta(pattern=rf"^(none|{_NUMBER}(,{_NUMBER}){{3}})?$", max_length=120)] = ""
+    incident: Text = ""  # a story's id: only the stories of its incident, each as a row
     since: float = 0  # what alerted from then on is new
     only_new: bool = False
     in_area: bool = False  # leaves out only what is known to be outside the event's area
@@ -54,17 +56,25 @@ class QueueFilter(Struct, frozen=True):
         """Ascending. The id breaks ties, so every console has the same order."""
         return {"urgent": "urgency", "newest": "-alerted_at", "changed": "-changed_at"}[self.order]
 
+    @property
+    def is_folded(self) -> bool:
+        """Whether a row stands for its whole incident."""
+        return self.show in ("open", "unclaimed", "mine", "handled") and not self.incident
+
     def condition(self) -> tuple[str, dict[str, Any]]:
         values = {
             "rank": self.level and self.level.rank,
             "tags": tag_bits(filter(None, [self.type, self.need])),
             "words": full_text_query(self.search) or '""',
         }
-        values |= {name: getattr(self, name) for name in ("event", "by", "since", "category")}
+        values |= {
+            name: getattr(self, name) for name in ("event", "by", "since", "category", "incident")
+        }
         box = [] if self.at in ("", "none") else self.at.split(",")
         values |= dict(zip(("south", "west", "north", "east"), map(float, box), strict=False))
         conditions = {
             f"event = :event AND {_SHOWN[self.show]}": True,
+            f"number IN ({in_incident(_ITS_INCIDENT)})": self.incident,
             "rank = :rank": self.level,
             "tags & :tags = :tags": self.type or self.need,
             "NOT is_outside": self.in_area,
@@ -75,6 +85,12 @@ class QueueFilter(Struct, frozen=True):
             "number IN (SELECT rowid FROM words WHERE words MATCH :words)": self.search.strip(),
         }
         return " AND ".join(sql for sql, applies in conditions.items() if applies), values
+
+
+def in_incident(id: str) -> str:
+    """A query for the numbers of its rows. `id` is SQL."""
+    return f"""SELECT number FROM rows WHERE is_grouped = 1 AND incident = {id}
+               UNION SELECT number FROM rows WHERE id = {id} AND incident = id AND is_story"""
 
 
 def tag_bits(names: Iterable[str]) -> int:

@@ -21,7 +21,7 @@ from ...schemas.parts import post_of_part, without_deleted_parts
 from ...schemas.records import ANALYST, LabelledPost, ScoredPost
 from ...schemas.stories import Story
 from ..casework import Casework, Changes
-from .filters import tag_bits
+from .filters import in_incident, tag_bits
 from .rows import UNSCORED, Row, Subject, stand_in
 from .search import indexed_words, phrase_query
 from .volume import Volume
@@ -33,9 +33,11 @@ _IN_USE_SECONDS = 600
 _DECODERS = [msgspec.json.Decoder(ScoredPost), msgspec.json.Decoder(Story)]
 # `rows` is narrow, so that filters can scan it. A post is not listed while a story stands for it.
 # Posts of two events may share an id. `known_to` is the analyst whose own action made a row new.
+# `is_grouped` is false for most stories that stand alone, which listings then need not look up.
 _SCHEMA = """
     CREATE TABLE rows (
         number INTEGER PRIMARY KEY, id TEXT, event TEXT, key TEXT, original TEXT, is_story,
+        incident TEXT, repeats, is_grouped,
         is_listed, is_queued, is_plea, is_verified, is_watched, is_labelled, may_be_listed, rank,
         urgency REAL, state, holder, tags, category, alerted_at REAL, noticed_at REAL, known_to,
         changed_at REAL, words_hash, bytes, is_outside, lat REAL, lon REAL, basis,
@@ -46,7 +48,11 @@ _SCHEMA = """
     CREATE TABLE removed_stories (id TEXT PRIMARY KEY, alerted_at, noticed_at, known_to, is_plea);
     CREATE TABLE in_use (id TEXT PRIMARY KEY, at REAL);
     CREATE VIRTUAL TABLE words USING fts5(text, author, tokenize = ascii, columnsize = 0);
-    CREATE INDEX queued ON rows (event, urgency, id, is_queued, rank, tags) WHERE is_queued = 1;
+    CREATE INDEX queued ON rows (event, urgency, id, is_queued, rank, tags, is_grouped)
+        WHERE is_queued = 1;
+    CREATE INDEX by_incident
+        ON rows (incident, urgency, id, event, is_queued, rank, tags, is_grouped)
+        WHERE is_grouped = 1;
     CREATE INDEX by_notice ON rows (noticed_at);
     CREATE INDEX by_key ON rows (key);
     CREATE INDEX by_original ON rows (original) WHERE original IS NOT NULL;
@@ -58,6 +64,11 @@ _SCHEMA = """
         DELETE FROM stands_for WHERE number = old.number;
         REPLACE INTO removed_stories
         SELECT old.id, old.alerted_at, old.noticed_at, old.known_to, old.is_plea WHERE old.is_story;
+    END;
+    CREATE TRIGGER mark_grouped AFTER INSERT ON rows WHEN new.is_story BEGIN
+        UPDATE rows SET is_grouped = 1
+        WHERE id = new.incident AND event = new.event AND NOT is_grouped
+        AND EXISTS (SELECT 1 FROM rows WHERE is_grouped = 1 AND incident = new.incident);
     END;
     CREATE TRIGGER hide_post AFTER INSERT ON stands_for BEGIN
         UPDATE rows SET is_listed = 0
@@ -208,6 +219,12 @@ class Queue:
         query = f"SELECT id {_STORIES_FOR_KEY} AND event = ?"
         return self.row(next(self.db.execute(query, [id, event]), [id])[0], event)
 
+    def incident(self, id: str) -> list[Story]:
+        """Its stories, oldest first."""
+        query = f"SELECT encoded FROM subjects WHERE number IN ({in_incident('?1')})"
+        stories = (_DECODERS[True].decode(json) for (json,) in self.db.execute(query, [id]))
+        return sorted(stories, key=lambda story: (story.first_seen, story.story))
+
     def _stories_for(self, key: str) -> list[str]:
         return [id for (id,) in self.db.execute(f"SELECT id {_STORIES_FOR_KEY}", [key])]
 
@@ -347,6 +364,9 @@ def _columns(row: Row) -> dict[str, Any]:
         "original": None if story else original_key(post),  # the alert agent sees to stories
         "event": subject.event,
         "is_story": bool(story),
+        "incident": story.incident if story else row.id,
+        "repeats": bool(story and story.repeats),
+        "is_grouped": bool(story and story.incident != story.story),
         "may_be_listed": bool(story or row.label or is_minor),
         "is_queued": row.is_queued,
         "is_plea": row.is_plea,

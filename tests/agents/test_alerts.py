@@ -8,7 +8,7 @@ import pytest
 import standardwebhooks
 from endpoint import serving
 from harness import eventually, printed_json
-from stories import START, scored
+from stories import DAM, DAM_TOLL, START, scored
 
 from crisis_triage.alerts.handling import new_action
 from crisis_triage.broker.publisher import Publisher
@@ -176,3 +176,20 @@ def test_casework_reaches_subscribers_a_webhook_and_the_export(deployment, endpo
     assert sorted((row["post"], row["level"]) for row in rows) == sorted(truth * 2)
     assert sorted((f"plain:{p['id']}", p["level"]) for p in printed_json(by_post)) == truth
     assert json.loads(deployment.messages("status")[-1].value())["by"] == "n0"
+
+
+def test_a_subscriber_and_a_webhook_can_ask_for_one_alert_an_incident(deployment, endpoint):
+    deployment.worker("alert")
+    settings = {"TRIAGE_WEBHOOK_URL": endpoint.url, "TRIAGE_WEBHOOK_SECRET": SECRET}
+    deployment.worker("webhook", TRIAGE_WEBHOOK_INCIDENTS="true", **settings)
+    screen = deployment.start("subscribe", "--incidents", "--from-beginning", "--json")
+    posts = map(scored, range(4), [*DAM, DAM_TOLL.format(3)])
+    Publisher(deployment.settings).publish(map(deployment.settings.topics.scored.message, posts))
+
+    def sent():
+        return [story for body in endpoint.bodies for story in body.get("top", [body])]
+
+    eventually(lambda: "3 dead" in screen.stdout and "3 dead" in str(sent()))
+    for told in (sent(), [json.loads(line) for line in screen.stdout.splitlines()]):
+        assert sorted(story["post"]["id"] for story in told) == ["0", "3"]
+        assert len({story["incident"] for story in told}) == 1

@@ -58,7 +58,7 @@ def test_a_headline_that_several_people_share_is_one_story(desk):
     assert desk.sizes == [3]
 
 
-@pytest.mark.parametrize("pair", read_lines(ROOT / "tests/data/near-misses.jsonl"), ids=range(29))
+@pytest.mark.parametrize("pair", read_lines(ROOT / "tests/data/near-misses.jsonl"))
 def test_posts_that_differ_in_a_place_or_a_number_never_join(desk, pair):
     assert desk.feed(*(scored(id, text) for id, text in enumerate(pair))).sizes == [1, 1]
 

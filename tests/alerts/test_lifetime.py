@@ -106,7 +106,7 @@ def as_released(posts, **fields):
         "runners_up": posts[1:5],
         "members": [digest(post.key, length=14) for post in posts[-2000:]],
     }
-    for name in ("needs", "revised_at", "shown_before"):
+    for name in ("needs", "revised_at", "shown_before", "incident", "repeats", "regrouped"):
         del record[name]
     value = msgspec.json.encode(record | fields)
     return Incoming(TOPICS.alerts.name, 0, 0, 0, b"0123456789abcdef", value, {})

@@ -14,7 +14,7 @@ import tiny
 from axe_playwright_python.sync_playwright import Axe
 from harness import eventually
 from playwright.sync_api import expect
-from stories import scored
+from stories import DAM, DAM_TOLL, FIRE, scored
 
 from crisis_triage.broker.publisher import Publisher
 from crisis_triage.schemas.records import Location, Place
@@ -529,3 +529,28 @@ def test_the_queue_can_be_confined_to_the_events_area(shared, consoles, analysts
     only_inside.check()
     expect(rows(ann)).to_have_count(2)
     expect(row(ann, "Miami")).to_have_count(0)
+
+
+def test_an_incident_is_one_row_that_opens_splits_and_merges(shared, consoles, analysts):
+    texts = [*DAM, DAM_TOLL.format(3), FIRE]
+    score(shared, "dam", *((n, t, "high", {"priority": 0.7 - n / 99}) for n, t in enumerate(texts)))
+    await_open(consoles, "dam", 5)
+    ann, _ = analysts("event=dam")
+    expect(ann.locator("#summary")).to_have_text("2 incidents, with 5 stories")
+    expect(rows(ann).first.locator(".also")).to_contain_text("3 dead")
+    assert_accessible(ann)
+
+    rows(ann).first.press("e")
+    expect(ann.locator("#summary")).to_have_text("4 stories in this incident")
+    press(ann, DAM[0], "s", "Split from")
+    expect(rows(ann)).to_have_count(3)
+    ann.keyboard.press("u")
+    expect(ann.locator("#toast")).to_contain_text("Undone")
+    ann.keyboard.press("e")
+    expect(ann.locator("#summary")).to_have_text("2 incidents, with 5 stories")
+
+    press(ann, FIRE, "g", "merge this into")
+    press(ann, DAM[0], "g", "Merged.")
+    expect(ann.locator("#summary")).to_have_text("1 incident, with 5 stories")
+    press(ann, DAM[0], "d", "Marked done, with its incident.")
+    await_open(consoles, "dam", 0)

@@ -161,3 +161,13 @@ class Desk:
 
     def count(self, kind, number):
         self.counts[kind] += number
+
+
+# One piece of news in other words, and then with a death toll.
+DAM = [
+    "The Alder dam has burst and water is pouring into Marwick, officials confirm",
+    "Officials confirm water pouring towards Marwick after Alder dam bursts",
+    "Water pours through Marwick streets following burst at Alder dam",
+]
+DAM_TOLL = "Alder dam burst: {} dead as water pours into Marwick"
+FIRE = "A chemical fire has broken out at the Kelderby tannery"

@@ -1,0 +1,1 @@
+"""Grouping stories that tell the same news."""

@@ -1,0 +1,126 @@
+"""Words that say how to read the words around them. All are in lower case."""
+
+import re
+from pathlib import Path
+
+ORDINARY_WORDS = Path(__file__).with_name("ordinary-words.txt")
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# Those that are seldom a name. `training/ordinary_words.py` makes the list.
+ORDINARY = _words(ORDINARY_WORDS.read_text("utf-8"))
+
+# They say nothing of what happened.
+EMPTY = _words("""
+    a an the and or but of for with by as is are was were be been being has have had do does will
+    would it its this that these those there they their them he she his her you your who which
+    than then so if up after about also just now still all some any more very into over under amp
+    s re due least latest news update updates updated live video photo photos say says said report
+    reports reported according per in at on near to from am pm ap via please pls rt breaking urgent
+    el la los las un una de del y que en por con se al le les des du et est une au dans sur der die
+    das und ist im ein eine von il di e che o os um uma da na em ang ng sa mga ve bir di dan yang
+""")
+
+# What follows may be a place.
+BEFORE_A_PLACE = _words("""
+    in at on near to from into towards toward around across along outside inside between for of
+    en cerca à dans près vers im bei nach em perto sa di
+""")
+
+# The words beside these say which one is meant: "Mill Lane", "river Alder", "calle Olmo".
+AFTER_ITS_NAME = _words("""
+    river creek brook canal lake dam levee reservoir bridge tunnel road street lane avenue drive
+    boulevard court square park hill valley canyon beach bay island county district township
+    village town city school hospital church station airport mall market tower hotel floor bank
+    mahallesi mah sokak caddesi
+""")
+BEFORE_ITS_NAME = _words("""
+    river lake mount fort port saint san santa rio río rivière calle avenida barrio rua rue via
+    barangay brgy jalan desa
+""")
+BEFORE_ITS_NUMBER = _words("""
+    highway route interstate exit zone sector ward block floor storey level flat apartment apt unit
+    room building house gate terminal platform line pier piso planta étage stock andar piano kat
+""")
+SIDES = _words("""
+    north south east west northeast northwest southeast southwest northbound southbound eastbound
+    westbound upper lower downtown uptown upstream downstream basement attic
+    norte sur este oeste sul nord sud ouest
+""")
+
+# Of two posts that differ in one of these, one may take back what the other says.
+TURNS = {
+    word: turn
+    for turn, words in {
+        "not": "not no never t cannot isnt hasnt wont dont pas nicht kein keine não non değil",
+        "over": "lifted lifts reopened reopens reopen restored resumed resumes cancelled canceled "
+        "rescinded ended ends downgraded contained extinguished receding return returning open",
+        "untrue": "false hoax fake rumor rumour rumors rumours untrue denies denied drill",
+        "not yet": "voluntary prepare prepared standby",
+        "again": "another again aftershock",
+    }.items()
+    for word in words.split()
+}
+
+# A number near one of these is a running total. Any other number tells two things apart.
+TOTALS = _words("""
+    kill injure miss homes houses structures hectares acres evacuees displaced
+""")
+
+PLEAS = _words("""
+    help sos trapped stuck stranded ayuda auxilio socorro atrapados atrapada atrapado aidez secours
+    hilfe aiuto yardım enkaz tolong tulong saklolo
+""")
+
+# Each is read as the word that its line begins with.
+SAME_AS = (
+    {
+        word: first
+        for first, *words in map(
+            str.split,
+            """
+        kill kills killed killing dead death deaths died dies toll fatalities muertos mortos morts
+        injure injured injures injuring injury injuries wounded wounds hurt heridos feridos blessés
+        miss missing unaccounted desaparecidos disparus
+        evacuate evac evacs evacuated evacuates evacuating evacuation evacuations flee fleeing
+        fire fires wildfire wildfires bushfire bushfires blaze blazes flames
+        earthquake quake temblor
+        shoot shot shots shooting shootings gunfire gunned
+        explode explodes exploded explosion explosions blast blasts
+        close closed closes closure closures shut
+        rise rises rose risen rising climbs climbed reaches reached mounts
+        arrest arrested detain detained custody
+        power electricity
+        highway hwy
+        road rd
+        street st
+        avenue ave
+        boulevard blvd
+        mount mt
+        fort ft
+        centre center
+        north northern
+        south southern
+        east eastern
+        west western
+        """.strip().splitlines(),
+        )
+        for word in words
+    }
+    | {
+        word: str(number)
+        for words in (
+            "two three four five six seven eight nine ten eleven twelve",
+            "2nd 3rd 4th 5th 6th 7th 8th 9th 10th 11th 12th",
+            "second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth",
+        )
+        for number, word in enumerate(words.split(), 2)
+    }
+    | {"one": "1", "1st": "1"}
+)
+
+# A hashtag with one of these names the whole event, or a channel.
+EVENT_TAG = re.compile("flood|fire|quake|storm|hurricane|typhoon|cyclone|shoot|news|wx$|ph$")

@@ -1,0 +1,221 @@
+"""Grouping stories into incidents, in the alert agent and for those who read its records."""
+
+import json
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+from stories import DAM, DAM_TOLL, FIRE, TOPICS, WEEK, Crash, Desk, scored
+
+from crisis_triage.alerts.incidents import grouping
+from crisis_triage.alerts.incidents.one_alert import OneAlertAnIncident
+from crisis_triage.schemas.records import Location, Place
+
+PAIRS = (Path(__file__).parents[1] / "data/near-misses.jsonl").read_text("utf-8").splitlines()
+
+
+def told(*texts, **fields):
+    desk = Desk()
+    for id, text in enumerate(texts):
+        desk.feed(scored(id, text, hours=id / 100, **fields))
+    return desk
+
+
+def groups(desk):
+    """By the ids of their posts. It checks that each is named for one of its stories."""
+    found = {}
+    for story in desk.stories:
+        found.setdefault(story.incident, {})[story.story] = story.post.id
+    assert all(incident in stories for incident, stories in found.items())
+    return sorted("".join(sorted(stories.values())) for stories in found.values())
+
+
+def story(desk, id):
+    return next(story for story in desk.stories if story.post.id == str(id))
+
+
+def placed(text, name, kind="town", **pin):
+    start = text.index(name)
+    return [Place(text=name, start=start, end=start + len(name), kind=kind, **pin)]
+
+
+def test_the_same_news_in_other_words_is_one_incident_of_separate_stories():
+    desk = told(*DAM, FIRE)
+    assert groups(desk) == ["012", "3"]
+    assert [story.repeats for story in desk.stories] == [False, True, True, False]
+    assert desk.counts["alert"] == 4
+    together = Desk().feed(*(scored(id, text) for id, text in enumerate([*DAM, FIRE])))
+    assert groups(together) == ["012", "3"]
+
+
+@pytest.mark.parametrize("pair", [*map(json.loads, PAIRS)], ids=lambda pair: pair[1])
+def test_near_misses_stay_apart_though_no_place_was_tagged_and_none_is_typed_a_plea(pair):
+    assert groups(told(*pair)) == groups(told(*pair[::-1])) == ["0", "1"]
+
+
+def test_a_vague_story_does_not_link_two_towns():
+    vague = "Mandatory evacuation ordered tonight as the wildfire moves closer to homes"
+    towns = [
+        f"Wildfire moving closer, so {t} homes are ordered to evacuate" for t in ("Ulm", "Ayr")
+    ]
+    assert groups(told(vague, towns[0])) == groups(told(vague, towns[1])) == ["01"]
+    assert groups(told(vague, *towns)) == ["01", "2"]
+
+
+def test_tagged_places_forbid_a_group_where_the_words_alone_would_not():
+    texts = [
+        "Police say hope residents must evacuate tonight, wildfire crossing ridge #RidgeFire",
+        "Wildfire crossing the ridge tonight, liberty evacuating now say Police #RidgeFire",
+    ]
+    assert groups(told(*texts)) == ["01"]
+    posts = map(scored, "01", texts)
+    tagged = [
+        replace(p, places=placed(p.text, n))
+        for p, n in zip(posts, ["hope", "liberty"], strict=True)
+    ]
+    assert groups(Desk().feed(*tagged)) == ["0", "1"]
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"types": ["SearchAndRescue"]},
+        {"needs": ["water"]},
+        {"text": f"{DAM[1]}, we are on the roof"},
+        {"text": f"{DAM[1]}, family trapped"},
+        {"text": DAM[1] + " water" * 200},
+        {"location": Location(51.5, 0)},
+        {"event": "another"},
+        {"hours": 13},
+    ],
+    ids=lambda other: str(other)[-40:],
+)
+def test_a_plea_and_what_is_elsewhere_or_much_later_stand_alone(other):
+    first = scored(0, DAM[0], location=Location(51, 0))
+    assert groups(Desk().feed(first, scored(1, **{"text": DAM[1]} | other))) == ["0", "1"]
+
+
+def test_two_peoples_pleas_in_the_same_words_stay_apart():
+    plea = scored(0, "On the roof of Alder school in Marwick, water rising", needs=["rescue"])
+    desk = Desk().feed(replace(plea, author="ann"), replace(plea, id="1", author="bo"))
+    assert groups(desk) == ["0", "1"]
+
+
+def test_a_story_that_an_analyst_finds_to_be_a_plea_leaves():
+    desk = told(*DAM)
+    assert groups(desk.label(story(desk, 0), needs=["rescue"])) == ["0", "12"]
+
+
+@pytest.mark.parametrize("verdict", ["done", "false_alarm", "claimed"])
+def test_a_repeat_shares_its_incidents_state_but_news_is_open(verdict):
+    desk = told(DAM_TOLL.format(3))
+    desk.act(verdict)
+    desk.feed(scored(1, DAM[0])).restart().feed(scored(2, DAM[1]))
+    assert [(one.state, one.by) for one in desk.stories] == [(verdict, "Ann")] * 3
+    assert all(one.state == verdict for one in TOPICS.alerts.records(desk.on(TOPICS.alerts)[1:]))
+    assert [status.state for status in desk.table(TOPICS.status).values()] == [verdict] * 3
+
+
+@pytest.mark.parametrize(
+    ("text", "level"),
+    [
+        (DAM_TOLL.format(5), "high"),
+        ("Alder dam burst: 3 missing as water pours through Marwick streets", "high"),
+        (DAM[0], "critical"),
+        (f"{DAM[0]}. Kelderby could be next, say engineers", "high"),
+        (f"{DAM[0]}. The dialysis clinic stands nearby", "high"),
+    ],
+)
+def test_a_new_number_level_place_or_watched_term_reopens_an_incident(text, level):
+    desk = told(DAM_TOLL.format(3)).define(watchlist=["dialysis"])
+    desk.act("done")
+    desk.feed(scored(1, text, level))
+    assert groups(desk) == ["01"]
+    assert (story(desk, 1).state, story(desk, 1).repeats) == ("open", False)
+
+
+def test_a_repeat_that_rises_reopens_its_incident():
+    desk = told(DAM[0])
+    desk.act("done")
+    desk.feed(scored(1, DAM[1])).feed(scored(2, f"RT @a: {DAM[1]}", "critical"))
+    assert (story(desk, 1).state, story(desk, 1).repeats) == ("open", False)
+
+
+def test_a_restart_changes_nothing_and_later_stories_still_join():
+    desk = told(DAM[0], DAM[1], FIRE).compact()
+    before = desk.on(TOPICS.alerts)
+    assert desk.restart().on(TOPICS.alerts) == before
+    assert groups(desk.feed(scored(3, DAM[2]))) == ["013", "2"]
+    desk.logs[TOPICS.alerts.name].clear()
+    assert groups(desk.restart()) == ["013", "2"]
+
+
+@pytest.mark.parametrize("writes", [None, 0, 1, 2, 3, 5])
+def test_an_incident_outlives_its_first_story_even_through_a_crash(writes):
+    desk = told(*DAM)
+    desk.writes_left = writes
+    try:
+        desk.delete("plain:0")
+    except Crash:
+        desk.restart()
+    assert groups(desk) == ["12"]
+    assert [story(desk, id).repeats for id in (1, 2)] == [False, True]
+    assert desk.counts["alert"] == 3
+    assert not desk.holds(DAM[0])
+    assert groups(desk.feed(scored(3, DAM_TOLL.format(2)))) == ["123"]
+
+
+def test_a_crash_while_an_incident_is_renamed_at_worst_parts_it():
+    desk = told(*DAM)
+    desk.writes_left = 4
+    with pytest.raises(Crash):
+        desk.delete("plain:0")
+    assert groups(desk.restart()) == ["1", "2"]
+    assert not any(story.repeats for story in desk.stories)
+
+
+@pytest.mark.parametrize(("edited", "rest"), [(0, "12"), (1, "02")])
+def test_an_edit_that_says_something_else_leaves_and_may_come_back(edited, rest):
+    desk = told(*DAM, author="ann")
+    desk.feed(scored(edited, DAM[edited].replace("Marwick", "Ulm"), author="ann", hours=1))
+    assert groups(desk) == sorted([str(edited), rest])
+    assert groups(desk.feed(scored(edited, DAM[edited], author="ann", hours=2))) == ["012"]
+
+
+def test_an_open_story_stands_alone_once_the_rest_have_expired():
+    desk = told(*DAM[:2])
+    desk.act("done", on=story(desk, 0))
+    desk.agent.expire(desk.now + 2 * WEEK)
+    assert groups(desk) == ["1"]
+
+
+def test_an_incident_and_the_agents_memory_are_bounded(monkeypatch):
+    monkeypatch.setattr(grouping, "MAX_STORIES", 3)
+    monkeypatch.setattr(grouping, "_RECENT_STORIES", 4)
+    assert groups(told(*map(DAM_TOLL.format, range(5)))) == ["012", "34"]
+    others = [f"Fire at {number} Mill Lane" for number in range(4)]
+    assert groups(told(DAM[0], *others[:3], DAM[1]))[0] == "04"
+    assert groups(told(DAM[0], *others, DAM[1]))[0] == "0"
+
+
+def alerts(desk, once, wants=lambda story: True, start=0):
+    """The posts of the stories that are let through."""
+    records = TOPICS.alerts.read(desk.on(TOPICS.alerts)[start:])
+    through = (s for id, s in records if once.lets_through(id, s if s and wants(s) else None))
+    return "".join(dict.fromkeys(story.post.id for story in through))
+
+
+def test_one_alert_an_incident_and_one_for_each_new_figure_or_level(tmp_path):
+    desk = told(*DAM[:2], DAM_TOLL.format(3), FIRE, f"{DAM[2]}, killing three")
+    assert alerts(desk, OneAlertAnIncident(tmp_path / "told")) == "023"
+    start = len(desk.on(TOPICS.alerts))
+    desk.feed(scored(5, DAM[2]), scored(6, f"RT @a: {DAM[1]}", "critical"))
+    assert alerts(desk, OneAlertAnIncident(tmp_path / "told"), start=start) == "1"
+
+
+def test_a_story_that_the_reader_filtered_out_or_lost_stands_for_no_other():
+    desk = told(*DAM)
+    assert alerts(desk, OneAlertAnIncident(), lambda story: story.post.id != "0") == "1"
+    assert alerts(desk.delete("plain:0"), OneAlertAnIncident()) == "01"
+    desk = told(DAM[0], DAM_TOLL.format(3), f"{DAM[2]}, killing three")
+    assert alerts(desk.delete("plain:1"), OneAlertAnIncident()) == "012"
