@@ -1,4 +1,4 @@
-"""When each event is due an update, or new suggestions. Every time is passed in."""
+"""When each event is due an update, new suggestions or rescoring. Every time is passed in."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -11,6 +11,8 @@ _QUIET_SECONDS = 1.0  # labels come in bursts; wait for the end of one
 _LONGEST_WAIT_SECONDS = 10.0
 _RETRY_SECONDS = 60.0
 _SUGGEST_SECONDS = 60.0
+_SWAP_SECONDS = 2.0  # for the scoring workers to take up a model
+_REST_SECONDS, _REST_FACTOR = 15.0, 4  # after rescoring: at least, and times its work
 
 # How many of an event's posts or labels are newer than a time.
 CountSince = Callable[[str, float], int]
@@ -23,6 +25,8 @@ class _Times:
     retry_at: float = inf
     trained_at: float = 0.0
     suggested_at: float = 0.0
+    checked: object = None
+    check_at: float = inf
 
 
 class UpdateSchedule:
@@ -46,11 +50,22 @@ class UpdateSchedule:
         times.fitted_change, times.waiting_since = labels_changed_at, None
         return True
 
-    def fit_again(self, event: str) -> None:
-        self._times[event].fitted_change = 0.0
+    def fit_again(self, event: str, after_change: float = 0.0) -> None:
+        """For an event that has lost its model. The labels may have been fitted up to a change."""
+        self._times[event] = _Times(after_change, suggested_at=self._times[event].suggested_at)
 
     def note_failed_fit(self, event: str, now: float) -> None:
         self._times[event].retry_at = now + _RETRY_SECONDS
+
+    def take_check(self, event: str, state: object, now: float) -> bool:
+        """Whether to look for withdrawn labels: once for each `state` of the model and labels."""
+        times = self._times[event]
+        if is_due := state != times.checked or now >= times.check_at:
+            times.checked, times.check_at = state, inf
+        return is_due
+
+    def note_failed_check(self, event: str, now: float) -> None:
+        self._times[event].check_at = now + _RETRY_SECONDS
 
     def in_turn(self, events: Iterable[str]) -> list[str]:
         """Only one top is trained at a time, so the event that has waited longest goes first."""
@@ -78,3 +93,28 @@ class UpdateSchedule:
         if event := min(due, key=lambda event: self._times[event].suggested_at, default=None):
             self._times[event].suggested_at = now
         return event
+
+
+class RescoringSchedule:
+    """An analyst can bring a new model every few seconds. So an event rests after each pass, for
+    longer if it was much work, and one pass then follows all the models that came meanwhile."""
+
+    def __init__(self) -> None:
+        self._wanted_at: dict[str, float] = {}
+        self._rested_at: dict[str, float] = defaultdict(float)
+
+    def take(self, event: str, now: float, may_rest: bool = True) -> bool:
+        """For an event whose posts are behind its model: whether a pass is to begin now."""
+        wanted_at = self._wanted_at.setdefault(event, now)
+        if now < wanted_at + _SWAP_SECONDS or (may_rest and now < self._rested_at[event]):
+            return False
+        del self._wanted_at[event]
+        return True
+
+    def note_pass(self, event: str, now: float, work_seconds: float, has_failed: bool) -> None:
+        least = _RETRY_SECONDS if has_failed else _REST_SECONDS
+        self._rested_at[event] = now + max(least, _REST_FACTOR * work_seconds)
+        self._wanted_at.pop(event, None)
+
+    def in_turn(self, events: Iterable[str]) -> list[str]:
+        return sorted(events, key=lambda event: self._rested_at[event])

@@ -2,7 +2,8 @@
 
 import shutil
 import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -11,6 +12,8 @@ from fsspec.core import url_to_fs
 from ..models.bundle.update import Update, UpdateBundle
 from ..schemas.learning import Promotion
 from ..support.errors import TriageError
+
+_LESSONS = "lessons.txt"  # beside a bundle's own files
 
 
 class ModelStore:
@@ -23,12 +26,16 @@ class ModelStore:
             remedy = "; run pip install '.[s3]'" if url.startswith("s3://") else ""
             raise TriageError(f"TRIAGE_MODEL_STORE can't be used: {error}{remedy}") from error
 
-    def put(self, event: str, update: Update, base_checksum: str) -> UpdateBundle:
+    def put(
+        self, event: str, update: Update, base_checksum: str, lessons: Collection[str] = ()
+    ) -> UpdateBundle:
         """Written in place, since an object store can't move a folder. No reader meets half a
         bundle: it is announced only afterwards, and `fetch` checks every file."""
         with tempfile.TemporaryDirectory() as temporary:
             update.write(folder := Path(temporary, "bundle"), event, base_checksum)
             bundle = UpdateBundle.open(folder)
+            if lessons:
+                (folder / _LESSONS).write_text("\n".join(sorted(lessons)))
             self._files.makedirs(target := self._path(event, bundle.id), exist_ok=True)
             for path in folder.iterdir():
                 self._files.put_file(str(path), f"{target}/{path.name}")
@@ -46,6 +53,18 @@ class ModelStore:
                 f"{promotion.model} in the store is not the bundle that was announced"
             )
         return bundle
+
+    @contextmanager
+    def opened(self, event: str, promotion: Promotion) -> Iterator[UpdateBundle]:
+        with tempfile.TemporaryDirectory() as folder:
+            yield self.fetch(event, promotion, Path(folder))
+
+    def lessons(self, event: str, promotion: Promotion) -> frozenset[str]:
+        """What its labels said. Release 0.1.0 noted only which texts they had."""
+        with tempfile.TemporaryDirectory() as folder:
+            texts = self.fetch(event, promotion, Path(folder)).update.held_out
+            noted = Path(folder, _LESSONS)
+            return frozenset(noted.read_text().split() if noted.exists() else texts)
 
     def prune(self, event: str, keep: Collection[str]) -> None:
         for path in self._children(f"{self._root}/{event}"):

@@ -93,11 +93,15 @@ def rescored(member: Member, post: ScoredPost, is_wanted: bool = False) -> Membe
     has_fallen = is_urgent(held) and post.level.rank < held.level.rank
     return replace(
         member,
-        post=replace(held, **{name: getattr(post, name) for name in _RESCORED}),
+        post=with_scores_of(held, post),
         is_withdrawn=member.is_withdrawn and not (is_wanted or is_urgent(post)),
         is_minor=not is_urgent(post) and (member.is_minor or has_fallen),
         is_lowered=member.is_lowered or has_fallen,
     )
+
+
+def with_scores_of(post: ScoredPost, later: ScoredPost) -> ScoredPost:
+    return replace(post, **{name: getattr(later, name) for name in _RESCORED})
 
 
 def latest_versions(posts: Sequence[ScoredPost]) -> Sequence[ScoredPost]:

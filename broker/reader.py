@@ -94,6 +94,12 @@ class PartitionReader(TopicReader):
     def end(self) -> int:
         return self._end_of(TopicPartition(self._name, self._partition))
 
+    def offset_at(self, time: float) -> int:
+        """Of its first message from that time on."""
+        asked = TopicPartition(self._name, self._partition, max(0, round(1000 * time)))
+        [found] = retrying(self._consumer.offsets_for_times, [asked], REQUEST_SECONDS)
+        return found.offset if found.offset >= 0 else self.end()
+
     def batches_to(self, end: int) -> Iterator[list[Incoming]]:
         return self._batches_to({self._partition: end})
 

@@ -35,6 +35,7 @@ COMMANDS = {
     "evaluate": "commands.evaluate:evaluate",
     "label": "commands.learning:label",
     "suggest": "commands.learning:suggest",
+    "rescore": "commands.learning:rescore",
     "adapt": "commands.learning:adapt",
     "train": "commands.train:train",
     "train-tagger": "commands.train:train_tagger",

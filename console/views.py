@@ -111,15 +111,7 @@ def _teach(state: LiveState, question: Question) -> Json:
 
 
 def _model(state: LiveState, question: Question) -> Json:
-    models = state.models.models(question.filter.event)
-    decisions = state.models.decisions(models.event).decisions[::-1]
-    return {
-        "model": {
-            "current": models.current,
-            "is_rolled_back": bool(models.rolled_back_at),
-            "decisions": decisions,
-        }
-    }
+    return {"model": state.model_status(question.filter.event)}
 
 
 # What each view adds to the part that all share.

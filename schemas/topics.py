@@ -14,7 +14,7 @@ import msgspec
 
 from .actions import Action
 from .events import EventRule
-from .learning import EventDecisions, EventModels, EventSuggestions, decisions_key
+from .learning import EventDecisions, EventModels, EventSuggestions, Rescoring, RescoringRequest
 from .ontology import LEVELS, Level
 from .records import Deletion, LabelledPost, Post, ScoredPost
 from .stories import Member, Status, Story
@@ -191,12 +191,19 @@ class Topics:
         self.models = RecordTopic(
             f"{prefix}.models", table, event, record=EventModels, holds=lambda key: "/" not in key
         )
-        self.decisions = RecordTopic(
+        self.decisions = self._beside_models("decisions", EventDecisions)
+        self.rescoring_requests = self._beside_models("rescore", RescoringRequest)
+        self.rescorings = self._beside_models("rescoring", Rescoring)
+
+    def _beside_models(self, name: str, record: type[T]) -> RecordTopic[T]:
+        """Records under keys of their own, `<event>/<name>`, so that none overwrites another."""
+        event, ending = attrgetter("event"), f"/{name}"
+        return RecordTopic(
             self.models.name,
-            table,
-            lambda row: decisions_key(row.event),
-            record=EventDecisions,
-            holds=lambda key: key.endswith(decisions_key("")),
+            self.models.config,
+            lambda row: event(row) + ending,
+            record=record,
+            holds=lambda key: key.endswith(ending),
         )
 
     def priority(self, event: str, level: Level) -> RecordTopic[ScoredPost]:

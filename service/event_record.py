@@ -2,19 +2,24 @@
 labels and actions are held in memory."""
 
 import sqlite3
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
+from ..alerts.corrections import uncorrected_post
 from ..alerts.versions import latest_versions
+from ..alerts.wording import is_retweet
 from ..broker.admin import Admin
 from ..broker.control import Deletions, replay
+from ..broker.partitions import partition_of
 from ..broker.reader import PartitionReader
 from ..schemas.deleted import DeletedKeys
+from ..schemas.ontology import Level
 from ..schemas.parts import LOCATION, without_deleted_parts, without_deleted_quote
 from ..schemas.records import ScoredPost
 from ..schemas.settings import Settings
@@ -30,7 +35,7 @@ _SCHEMA = """
     CREATE TABLE stories (id TEXT PRIMARY KEY, at REAL, json BLOB);
     CREATE TABLE members (id TEXT PRIMARY KEY, key TEXT, story TEXT, json BLOB);
     CREATE INDEX members_by_key ON members (key);
-    CREATE TABLE posts (key TEXT, at REAL, json BLOB);
+    CREATE TABLE posts (key TEXT, at REAL, priority REAL, json BLOB);
     CREATE INDEX posts_by_key ON posts (key, at);
 """
 _POST, _STORY = msgspec.json.Decoder(ScoredPost), msgspec.json.Decoder(Story)
@@ -45,6 +50,7 @@ def event_rows(settings: Settings, event: str, stories_only: bool = False) -> It
         record.add_members(chain.from_iterable(replay(settings, topics.members)))
         for topic in topics.of_event(event):
             record.add_posts(topic_messages(settings, topic, counts))
+        record.add_posts(_rescored_messages(settings, event, counts))
     with closing(Casework.from_settings(settings)) as casework:
         record.check_exists(casework, counts)
     deleted = Deletions(settings)
@@ -59,13 +65,32 @@ def topic_messages(
             yield from chain.from_iterable(reader.batches_to(reader.end()))
 
 
+def _rescored_messages(
+    settings: Settings, event: str, partition_counts: Mapping[str, int]
+) -> Iterator[Incoming]:
+    """Most of them are on no priority topic."""
+    topic, key = settings.topics.scored, event.encode()
+    if count := partition_counts.get(topic.name):
+        with PartitionReader(settings, topic, partition_of(event, count)) as reader:
+            messages = chain.from_iterable(reader.batches_to(reader.end()))
+            yield from (m for m in messages if m.key == key and b'"rescored":' in (m.value or b""))
+
+
+class HeldPost(NamedTuple):
+    """A post's latest version, as the model last scored it."""
+
+    post: ScoredPost
+    story: Story | None
+    highest: Level  # that it or its story has had in this event
+
+
 class EventRecord:
     """One event's stories and posts."""
 
     def __init__(self, topics: Topics, event: str) -> None:
         self._topics = topics
         self._event = event
-        self._db = sqlite3.connect("")  # a file that goes with the process
+        self._db = sqlite3.connect("", check_same_thread=False)  # a file that goes with it
         self._db.executescript(_SCHEMA)
 
     def check_exists(self, casework: Casework, topic_names: Iterable[str]) -> None:
@@ -92,21 +117,56 @@ class EventRecord:
                 self._db.execute("REPLACE INTO members VALUES (?, ?, ?, ?)", row)
 
     def add_posts(self, messages: Iterable[Incoming]) -> None:
-        self._add(self._topics.scored.records(messages))
+        self.add_records(self._topics.scored.records(messages))
 
-    def _add(self, posts: Iterable[ScoredPost]) -> None:
-        rows = ((p.key, p.scored_at.timestamp(), msgspec.json.encode(p)) for p in posts)
-        self._db.executemany("INSERT INTO posts VALUES (?, ?, ?)", rows)
+    def add_records(self, posts: Iterable[ScoredPost]) -> None:
+        rows = ((p.key, _written_at(p), p.priority, msgspec.json.encode(p)) for p in posts)
+        self._db.executemany("INSERT INTO posts VALUES (?, ?, ?, ?)", rows)
+
+    def _add_members_posts(self) -> None:
+        only_members = "SELECT json FROM members WHERE key NOT IN (SELECT key FROM posts)"
+        self.add_records(
+            _POST.decode(json) for (json,) in self._db.execute(only_members).fetchall()
+        )
+
+    def keys_by_urgency(self, most: int | None = None) -> list[str]:
+        """Posts in stories first. Among the rest, the newest go first of those that rank alike."""
+        self._add_members_posts()
+        query = """SELECT key FROM posts GROUP BY key
+                   ORDER BY key IN (SELECT key FROM members) DESC, MAX(priority) DESC, MIN(at) DESC
+                   LIMIT ?"""
+        return [key for (key,) in self._db.execute(query, [most or -1])]
+
+    def deleted_texts(self, deleted: DeletedKeys) -> Iterator[str]:
+        for key, json in self._db.execute("SELECT key, json FROM posts"):
+            if key in deleted and not is_retweet(post := _POST.decode(json)):
+                yield post.text
+
+    def current(self, key: str, deleted: DeletedKeys) -> list[HeldPost]:
+        """What deletions leave of the distinct posts under a key. One that was delivered again,
+        edited, raised or rescored has several records."""
+        found = self._db.execute("SELECT json FROM posts WHERE key = ? ORDER BY at, rowid", [key])
+        records = [without_deleted_parts(_POST.decode(json), deleted) for (json,) in found]
+        levels: dict[str, list[Level]] = defaultdict(list)
+        for record in records:
+            levels[record.text].append(record.level)
+            if record.rescored and not record.rescored.is_taken_in:
+                levels[record.text].append(record.rescored.highest)
+        held = []
+        for post in latest_versions(records):
+            if not deleted.covers(post):
+                story, had = self._story_of(post, deleted), levels[post.text]
+                had += [story.alerted_level or story.level] if story else []
+                held.append(HeldPost(uncorrected_post(post), story, max(had, key=lambda x: x.rank)))
+        return held
 
     def rows(self, casework: Casework, deleted: DeletedKeys) -> Iterator[Row]:
         """Stories, then posts, each oldest first; then the labels of posts that are gone."""
         yield from self.story_rows(casework, deleted)
-        only_members = "SELECT json FROM members WHERE key NOT IN (SELECT key FROM posts)"
-        self._add(_POST.decode(json) for (json,) in self._db.execute(only_members).fetchall())
-        for post in self._posts():
-            if not deleted.covers(post):
-                story = self._story_of(post)
-                post = without_deleted_parts(post, deleted)
+        self._add_members_posts()
+        keys = "SELECT key, MIN(at) AS first FROM posts GROUP BY key ORDER BY first, key"
+        for key, _ in self._db.execute(keys):
+            for post, story, _ in self.current(key, deleted):
                 yield post_row(post, casework, story and casework.story(story))
         for label in casework.labels.of_event(self._event):
             has_post = self._db.execute("SELECT 1 FROM posts WHERE key = ?", [label.key]).fetchone()
@@ -129,18 +189,16 @@ class EventRecord:
                 location = None if post.key + LOCATION in deleted else story.location
                 yield replace(story, post=post, location=location)
 
-    def _posts(self) -> Iterator[ScoredPost]:
-        """A post that was delivered again, edited or raised has several records."""
-        keys = "SELECT key, MIN(at) AS first FROM posts GROUP BY key ORDER BY first, key"
-        for key, _ in self._db.execute(keys):
-            found = self._db.execute("SELECT json FROM posts WHERE key = ? ORDER BY at", [key])
-            yield from latest_versions([_POST.decode(json) for (json,) in found])
-
-    def _story_of(self, post: ScoredPost) -> Story | None:
+    def _story_of(self, post: ScoredPost, deleted: DeletedKeys) -> Story | None:
         query = (
             "SELECT members.json, stories.json FROM members "
             "JOIN stories ON stories.id = members.story WHERE key = ?"
         )
         found = self._db.execute(query, [post.key])
-        stories = (story for held, story in found if _POST.decode(held).text == post.text)
+        texts = ((without_deleted_quote(_POST.decode(one), deleted).text, s) for one, s in found)
+        stories = (story for text, story in texts if text == post.text)
         return next(map(_STORY.decode, stories), None)
+
+
+def _written_at(post: ScoredPost) -> float:
+    return max(post.scored_at, post.rescored.at if post.rescored else post.scored_at).timestamp()

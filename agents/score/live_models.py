@@ -1,10 +1,8 @@
 """Following `triage.models`, so that each event is scored by its promoted model."""
 
 import logging
-import tempfile
 import threading
 import time
-from pathlib import Path
 
 from ...adaptation.store import ModelStore
 from ...broker.control import ControlTable
@@ -64,8 +62,8 @@ class LiveModels:
                 *(promotion.model, self.scorer.default.id, event),
             )
             return None
-        with tempfile.TemporaryDirectory() as folder:
-            return self.scorer.event_model(self._store.fetch(event, promotion, Path(folder)))
+        with self._store.opened(event, promotion) as bundle:
+            return self.scorer.event_model(bundle)
 
     def _swap(self, event: str, model: EventModel | None) -> None:
         models = dict(self.by_event)

@@ -1,4 +1,4 @@
-"""The training agent: scored posts and labels in; promotions and suggestions out."""
+"""The training agent: posts and labels in; promotions, suggestions and rescored posts out."""
 
 import logging
 import time
@@ -9,12 +9,15 @@ from typing import NoReturn
 from faust import StreamT
 
 from ...broker.admin import Admin
-from ...broker.control import ControlTopic, Deletions
+from ...broker.control import ControlTable, ControlTopic, Deletions
 from ...broker.partitions import partition_of
 from ...broker.reader import PartitionReader
+from ...models.scorer import Scorer
 from ...schemas.settings import Settings
 from ...schemas.topics import Incoming
 from ...service.labels import BadLabel
+from ...service.learning.rescorer import Rescorer
+from ...service.learning.streams import Streams
 from ...service.learning.trainer import Trainer
 from ..process.health import Health
 from ..process.identity import Slot
@@ -33,8 +36,13 @@ async def run(settings: Settings, health: Health) -> NoReturn:
     metrics.start()
     slot = Slot(settings.data_dir, "train")
     deletions, labels = Deletions(settings), ControlTopic(settings, settings.topics.labels)
-    trainer = Trainer.from_settings(settings, slot.folder, deletions, metrics.count_update)
-    agent = TrainAgent(settings, health, trainer, Admin(settings), deletions, labels)
+    scorer, rules = (
+        Scorer.from_folder(settings.model),
+        ControlTable(settings, settings.topics.events),
+    )
+    trainer = Trainer.from_settings(settings, scorer, slot.folder, deletions, metrics.count_update)
+    rescorer = Rescorer(settings, scorer, trainer.data, trainer.promoter, rules, Streams(settings))
+    agent = TrainAgent(settings, health, trainer, rescorer, Admin(settings), deletions, labels)
     app = BatchApp(settings, slot, reads=[settings.topics.scored], linger=0.1)
     loop = app.commit_loop(agent, health)
 
@@ -56,6 +64,7 @@ class TrainAgent(Agent):
         settings: Settings,
         health: Health,
         trainer: Trainer,
+        rescorer: Rescorer,
         admin: Admin,
         deletions: Deletions,
         labels: ControlTopic,
@@ -64,6 +73,7 @@ class TrainAgent(Agent):
         self._settings = settings
         self._topics = topics = settings.topics
         self._trainer = trainer
+        self._rescorer = rescorer
         self._data = trainer.data
         self._deletions = deletions
         self._health = health
@@ -103,7 +113,9 @@ class TrainAgent(Agent):
         deleted, now = self._deletions.refresh(), time.time()
         self._reject(self._data.add_labels(self._labels.read(), now))
         self._data.forget(deleted, now)
+        self._rescorer.step()
         self._trainer.update_models(self._owns)
+        self._rescorer.start_due(self._owns)
         if deleted or now > self._tidied_at + _HOUSEKEEPING_SECONDS:
             self._tidied_at = now
             self._data.sample.expire(before=now - 3600 * self._settings.retention_hours)

@@ -1,6 +1,7 @@
-"""`crisis-triage label`, `suggest`, `models` and `adapt`: learning during an event."""
+"""`crisis-triage label`, `suggest`, `models`, `rescore` and `adapt`: learning during an event."""
 
 from datetime import UTC, datetime
+from math import inf
 from pathlib import Path
 from typing import Annotated
 
@@ -20,7 +21,7 @@ from ..reading import ColumnOption, EncodingOption, reading
 from ..terminal import print_json, printable, say
 
 models_app = typer.Typer(help="Each event's models: history and rollback.", no_args_is_help=True)
-_SHOWN_DECISIONS = 10
+_SHOWN_ENTRIES = 10
 
 
 def label(
@@ -56,41 +57,63 @@ def list_models(
     event: Annotated[str | None, typer.Argument(help="Only this event.")] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show the model that serves each event, and the gate's decisions."""
-    from ...service.learning.models import ModelHistory
+    """Show the model that serves each event, what it changed, and the history of its updates."""
+    from ...service.learning.status import read_statuses
 
-    history = ModelHistory.from_settings(Settings())
-    names = [event_slug(event)] if event else history.events()
-    if not names:
-        say("No event has labels yet; the base model serves them all.")
-    for name in names:
-        models, decisions = history.models(name), history.decisions(name).decisions
-        current = models.current and models.current.model
+    statuses = read_statuses(Settings(), event_slug(event) if event else None)
+    if not statuses:
+        say("No event has learned anything yet; the base model serves them all.")
+    for status, records in statuses:
         if as_json:
-            state = {"promotions": models.promotions, "rolled_back_at": models.rolled_back_at}
-            print_json({"event": name, "model": current, **state, "decisions": decisions})
+            print_json(records)
             continue
-        print(
-            f"{name}: {current or 'the base model'}{' (rolled back)' * bool(models.rolled_back_at)}"
-        )
-        for decision in decisions[-_SHOWN_DECISIONS:]:
-            print(
-                f"  {decision.decided_at.astimezone():%Y-%m-%d %H:%M:%S}  {decision.kind:11} "
-                f"{decision.labels:4} labels  {decision.outcome} {decision.model or ''}".rstrip()
-                + f": {printable(decision.reason)}"
-            )
+        name = f"{status.event}: {status.model or 'the base model'}"
+        print(name + " (rolled back)" * status.is_rolled_back)
+        sentences = [status.serving, status.learning, status.changes]
+        sentences += [status.rollback_to and f"A rollback would go back to {status.rollback_to}."]
+        for sentence in filter(None, sentences):
+            print(f"  {printable(sentence)}")
+        for example in (*status.risen, *status.fallen):
+            print(f"    {example.move}: {printable(example.text)}")
+        for entry in reversed(status.history[:_SHOWN_ENTRIES]):
+            line = f"{entry.headline}: {entry.text} ({entry.facts})"
+            print(f"  {entry.at.astimezone():%Y-%m-%d %H:%M:%S}  {printable(line)}")
 
 
 @models_app.command()
-def rollback(event: EventArgument) -> None:
-    """Go back to the event's previous model. Learning pauses until new labels arrive."""
+def rollback(
+    event: EventArgument,
+    to: Annotated[
+        str | None, typer.Option(help="An earlier model's name, or base. One step by default.")
+    ] = None,
+) -> None:
+    """Go back ten labels or ten minutes at least. Learning pauses until new labels arrive."""
     from ...service.learning.models import ModelHistory
+    from ...service.learning.status import described
 
     settings = Settings()
-    after = ModelHistory.from_settings(settings).rolled_back(event, datetime.now(UTC))
+    after = ModelHistory.from_settings(settings).rolled_back(event, datetime.now(UTC), to=to)
     Publisher(settings).publish([settings.topics.models.message(after)])
-    model = after.current.model if after.current else "the base model"
-    say(f"{event} goes back to {model}. Learning resumes after {settings.min_labels} new labels.")
+    say(f"{event} goes back to {described(after.current)}.")
+    say(f"Learning resumes after {settings.min_labels} new labels.")
+
+
+def rescore(
+    event: EventArgument,
+    hours: Annotated[float, typer.Option(help="How far back to go.")] = 24,
+    as_json: JsonOption = False,
+) -> None:
+    """Run recent posts through today's rules and model again. Nothing alerts twice."""
+    from ...service.learning import rescorer
+    from ...service.learning.status import changes
+
+    if not 0 < hours < inf:
+        raise typer.BadParameter("it must be a number above 0", param_hint="--hours")
+    row = rescorer.rescore(Settings(), event, hours, say)
+    if as_json:
+        print_json(row.result)
+    else:
+        print(changes(row))
 
 
 def adapt(

@@ -1,34 +1,38 @@
-// The Model view: what scores this event, and the history of its updates.
+// The Model view: what scores this event, what that changed, and the history of its updates.
 
 import { act } from "./actions.js";
 import { $, element, setChildren, setText } from "./dom.js";
-import { counted } from "./format.js";
+import { moment } from "./format.js";
 import { confirmed } from "./messages.js";
 import { page } from "./page.js";
+import { showPostText } from "./post-text.js";
 
-export function showModel({ model: { current, is_rolled_back, decisions } }) {
-  const serving = current ? `${current.model}, from ${counted(current.labels, "label")}` : "the base model";
-  const pause = is_rolled_back ? " It was rolled back, and learning waits for new labels." : "";
-  setText($("serving"), `This event is scored by ${serving}.${pause}`);
-  $("rollback").hidden = !current;
-  setChildren($("decisions"), decisions, () => decisions.map(decisionRow));
+export function showModel({ model: { model, serving, learning, changes, risen, fallen, history } }) {
+  setText($("serving"), serving);
+  setText($("learning"), learning);
+  $("rollback").hidden = !model;
+  $("changes").hidden = !changes;
+  setText($("changes").querySelector("p"), changes ?? "");
+  setChildren($("changes").querySelector(".moves"), [risen, fallen], () => [examples("Posts that rose", risen), examples("Posts that fell", fallen)]);
+  setChildren($("decisions"), history, () => history.map(historyRow));
 }
 
-function decisionRow({ decided_at, kind, outcome, reason, labels, model, figures }) {
-  const what = { promoted: `✓ Promoted ${model}`, refused: model ? `Withdrew ${model}` : "Not promoted", failed: "✕ Failed" }[outcome];
-  const facts = [
-    new Date(decided_at).toLocaleString(),
-    kind === "quick" ? "quick fit" : "CrisisMatch update",
-    counted(labels, "label"),
-    figures.loss && `error ${figures.loss.toFixed(2)} against ${figures.current_loss.toFixed(2)}`,
-  ];
-  const details = element("p", { className: "quiet" }, facts.filter(Boolean).join(" · "));
-  return element("li", { className: "card" }, element("strong", {}, what), `: ${reason}.`, details);
+function examples(heading, posts) {
+  const rows = posts.map(({ move, text }) => {
+    const words = element("p");
+    showPostText(words, text);
+    return element("li", {}, element("p", { className: "quiet" }, move), words);
+  });
+  return posts.length && element("div", {}, element("h3", {}, heading), element("ul", {}, ...rows));
+}
+
+function historyRow({ at, headline, text, facts }) {
+  const details = element("p", { className: "quiet" }, `${moment(Date.parse(at) / 1000)} · ${facts}`);
+  return element("li", { className: "card" }, element("strong", {}, headline), `: ${text}`, details);
 }
 
 $("rollback").addEventListener("click", async () => {
-  const { event, model: { current: { model } } } = page.view;
-  if (await confirmed(`Stop using ${model}, and go back to the model before it?`, "Roll it back")) {
-    act({ action: "rollback", event, model }, "Rolled back.");
-  }
+  const { event, model: { model, rollback_to } } = page.view;
+  const question = `Stop using ${model}, and go back to ${rollback_to}? The queue is ranked again, and your labels are kept.`;
+  if (await confirmed(question, "Roll it back")) act({ action: "rollback", event, model }, "Rolled back.");
 });

@@ -60,7 +60,9 @@ class Actions:
             case ChangeEvent():
                 self._change_event(command)
             case RollBack():
-                models = self._state.models.rolled_back(command.event, self._now(), command.model)
+                models = self._state.models.rolled_back(
+                    command.event, self._now(), command.model, command.by
+                )
                 self._publisher.publish([self._topics.models.message(models)])
 
     def _act(self, command: RowCommand) -> None:

@@ -19,6 +19,7 @@ from ...schemas.topics import Incoming, Topics
 from .. import export
 from ..casework import Casework
 from ..learning.models import ModelHistory
+from ..learning.status import ModelStatus, model_status
 from .filters import QueueFilter
 from .listing import Listing
 from .queue import MAX_POSTS, Queue
@@ -51,12 +52,14 @@ class LiveState:
 
     Nothing waits for Kafka while it holds that lock, so pages are served even if Kafka is away."""
 
-    def __init__(self, topics: Topics, sources: Sources, queue: Queue, retention: float) -> None:
+    def __init__(
+        self, topics: Topics, sources: Sources, queue: Queue, retention: float, min_labels: int
+    ) -> None:
         self.topics = topics
         self.lock = threading.Lock()
         self.queue = queue
         self._stories, self._posts, self._deletions, self._suggestions, self.models = sources
-        self._retention = retention
+        self._retention, self._min_labels = retention, min_labels
         self._tidied_at = 0.0
         self._reading_casework = threading.Lock()
         for messages in self._stories.batches_to_end():
@@ -81,7 +84,7 @@ class LiveState:
             ModelHistory.from_settings(settings),
         )
         queue = Queue(Casework.from_settings(settings), gazetteer=gazetteer.wait(0))
-        return cls(topics, sources, queue, 3600 * settings.retention_hours)
+        return cls(topics, sources, queue, 3600 * settings.retention_hours, settings.min_labels)
 
     def refresh(self) -> bool:
         """Returns whether there may be more to read."""
@@ -115,6 +118,13 @@ class LiveState:
         row = self._suggestions.rows.get(event)
         kept = (post for post in row.posts if post.key not in self._deletions) if row else ()
         return [without_deleted_quote(post, self._deletions) for post in kept]
+
+    def model_status(self, event: str) -> ModelStatus:
+        def texts(key: str) -> list[str]:
+            rows = self.queue.row(key, event), self.queue.find(key, event)
+            return [row.post.text for row in rows if row and key not in self._deletions]
+
+        return model_status(event, self.models, self.queue.casework.labels, self._min_labels, texts)
 
     def export(self, wanted: QueueFilter) -> Iterator[export.Row]:
         """Every row of the list, in its order. It takes `lock` for one row at a time."""

@@ -1,63 +1,108 @@
 """Each event's models: reading their history, rolling back, and promoting."""
 
 import logging
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from msgspec.structs import replace
 
-from ...adaptation.history import bundles_to_keep, with_decision, with_promotion, withdrawal
+from ...adaptation.history import (
+    bundles_to_keep,
+    rollback_target,
+    with_decision,
+    with_promotion,
+    with_replacement,
+    with_rollback,
+    withdrawal,
+)
 from ...adaptation.store import ModelStore
-from ...broker.control import ControlTable
+from ...broker.control import ControlTopic
 from ...broker.publisher import Publisher
 from ...models.bundle.base import Bundle
 from ...models.bundle.update import Update
-from ...schemas.learning import Decision, EventDecisions, EventModels, Promotion, decisions_key
+from ...schemas.learning import (
+    Decision,
+    EventDecisions,
+    EventModels,
+    Promotion,
+    Rescoring,
+    RescoringRequest,
+)
 from ...schemas.settings import Settings
-from ...schemas.topics import Topics
+from ...schemas.topics import RecordTopic, Topics
 from ...support.errors import TriageError
 
 log = logging.getLogger(__name__)
+BASE = "base"  # names the base model as a rollback's target
 
 
-@dataclass(frozen=True)
 class ModelHistory:
-    """Each event's promotions and decisions, as `triage.models` holds them."""
+    """Each event's promotions, decisions and rescoring, as `triage.models` holds them."""
 
-    _promotions: ControlTable[EventModels]
-    _decisions: ControlTable[EventDecisions]
+    def __init__(self, topics: Topics, reader: ControlTopic) -> None:
+        self._reader = reader
+        self._models: dict[str, EventModels] = {}
+        self._decisions: dict[str, EventDecisions] = {}
+        self._rescorings: dict[str, Rescoring] = {}
+        self._requests: dict[str, RescoringRequest] = {}
+        self._tables: list[tuple[RecordTopic[Any], dict[str, Any]]] = [
+            (topics.models, self._models),
+            (topics.decisions, self._decisions),
+            (topics.rescorings, self._rescorings),
+            (topics.rescoring_requests, self._requests),
+        ]
+        self.refresh(to_end=True)
 
     @classmethod
     def from_settings(cls, settings: Settings) -> Self:
-        topics = settings.topics
-        return cls(ControlTable(settings, topics.models), ControlTable(settings, topics.decisions))
+        return cls(settings.topics, ControlTopic(settings, settings.topics.models))
 
     def refresh(self, to_end: bool = False) -> None:
-        self._promotions.refresh(to_end)
-        self._decisions.refresh(to_end)
+        messages = list(self._reader.read(to_end))
+        for topic, rows in self._tables:
+            for key, record in topic.read(messages):
+                if record:
+                    rows[key.partition("/")[0]] = record
+                else:
+                    rows.pop(key.partition("/")[0], None)
 
     def events(self) -> list[str]:
-        return sorted({*self._promotions.rows, *(r.event for r in self._decisions.rows.values())})
+        return sorted({event for _, rows in self._tables for event in rows})
 
     def models(self, event: str) -> EventModels:
-        return self._promotions.rows.get(event) or EventModels(event=event)
+        return self._models.get(event) or EventModels(event=event)
 
     def decisions(self, event: str) -> EventDecisions:
-        return self._decisions.rows.get(decisions_key(event)) or EventDecisions(event=event)
+        return self._decisions.get(event) or EventDecisions(event=event)
 
-    def rolled_back(self, event: str, now: datetime, seen: str | None = None) -> EventModels:
-        """The record that rolls back. `seen` is the model that the analyst was looking at."""
+    def rescoring(self, event: str) -> Rescoring | None:
+        return self._rescorings.get(event)
+
+    def request(self, event: str) -> RescoringRequest | None:
+        return self._requests.get(event)
+
+    def rolled_back(
+        self,
+        event: str,
+        now: datetime,
+        seen: str | None = None,
+        by: str | None = None,
+        to: str | None = None,
+    ) -> EventModels:
+        """The record that rolls back, one step or `to` a model. `seen` is the model that the
+        analyst was looking at."""
         models = self.models(event)
         if seen is not None and seen != (models.current and models.current.model):
             raise TriageError("That is no longer the event's model.")
         if not models.current:
             raise TriageError(f"{event} is served by the base model; there is nothing to roll back")
-        return models.rolled_back(now)
+        earlier = {one.model: one for one in reversed(models.promotions[:-1])} | {BASE: None}
+        if to is not None and to not in earlier:
+            raise TriageError(f"{event} can go back to {', '.join(earlier)}, and not to {to}")
+        return with_rollback(models, earlier[to] if to else rollback_target(models), now, by)
 
 
 @dataclass(frozen=True)
@@ -73,18 +118,28 @@ class Promoter:
     @contextmanager
     def current(self, models: EventModels) -> Iterator[Update | None]:
         """None if the base model serves, or if the event must be fitted afresh."""
-        with tempfile.TemporaryDirectory() as folder:
+        with ExitStack() as stack:
             update = None
             if models.current and models.current.base == self.base.checksum:
                 try:
-                    update = self.store.fetch(models.event, models.current, Path(folder)).update
+                    update = stack.enter_context(
+                        self.store.opened(models.event, models.current)
+                    ).update
                 except (TriageError, FileNotFoundError) as error:
                     log.warning("Fitting %s afresh, as its bundle is lost: %s", models.event, error)
             yield update
 
-    def promote(self, update: Update, seen: EventModels, decision: Decision) -> Decision:
-        """Returns the decision as it turned out. `seen` is what the update was judged against."""
-        event, bundle = seen.event, self.store.put(seen.event, update, self.base.checksum)
+    def promote(
+        self,
+        update: Update,
+        seen: EventModels,
+        decision: Decision,
+        lessons: Collection[str],
+        replaces: bool = False,
+    ) -> Decision:
+        """Returns the decision as it turned out. `seen` is what the update was judged against.
+        No rollback leads to a model that it `replaces`."""
+        event, bundle = seen.event, self.store.put(seen.event, update, self.base.checksum, lessons)
         self.history.refresh(to_end=True)
         if self.history.models(event) != seen:
             return replace(
@@ -98,7 +153,7 @@ class Promoter:
             labels=decision.labels,
             promoted_at=decision.decided_at,
         )
-        models = with_promotion(seen, promotion)
+        models = (with_replacement if replaces else with_promotion)(seen, promotion)
         self.publisher.publish([self.topics.models.message(models)])
         self.store.prune(event, bundles_to_keep(models, self.history.decisions(event)))
         return replace(decision, model=bundle.id)
@@ -112,9 +167,11 @@ class Promoter:
         """Yields the events whose updates were of another base model."""
         for event in filter(owns, self.history.events()):
             if change := withdrawal(self.history.models(event), self.base, now):
-                models, decision = change
-                log.warning("%s: %s is withdrawn: %s", event, decision.model, decision.reason)
-                self.record(event, decision)  # first, so that a crash can't hide it
-                self.publisher.publish([self.topics.models.message(models)])
-                self.history.refresh(to_end=True)
+                self.withdraw(*change)
                 yield event
+
+    def withdraw(self, left: EventModels, decision: Decision) -> None:
+        log.warning("%s: %s is withdrawn: %s", left.event, decision.model, decision.reason)
+        self.record(left.event, decision)  # first, so that a crash can't hide it
+        self.publisher.publish([self.topics.models.message(left)])
+        self.history.refresh(to_end=True)

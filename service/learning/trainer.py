@@ -12,8 +12,8 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from ...adaptation.evidence import Evidence
-from ...adaptation.history import is_paused
+from ...adaptation.evidence import Evidence, digest
+from ...adaptation.history import labels_to_resume, lessons, withdrawn
 from ...adaptation.proposer import Proposal, UpdateProposer
 from ...adaptation.sample import Sample
 from ...adaptation.schedule import UpdateSchedule
@@ -23,9 +23,17 @@ from ...adaptation.top_training import TopTraining, why_no_training
 from ...broker.control import ControlTable
 from ...broker.publisher import DeliveryError, Publisher
 from ...models.bundle.top_job import TopResult
+from ...models.bundle.update import Update
 from ...models.scorer import Scorer
 from ...schemas.deleted import DeletedKeys
-from ...schemas.learning import Decision, EventSuggestions, Suggestion, UpdateKind
+from ...schemas.learning import (
+    Decision,
+    EventModels,
+    EventSuggestions,
+    Promotion,
+    Suggestion,
+    UpdateKind,
+)
 from ...schemas.parts import without_deleted_quote
 from ...schemas.settings import Settings
 from ...support.errors import TriageError
@@ -33,6 +41,7 @@ from .models import ModelHistory, Promoter
 from .training_data import TrainingData
 
 log = logging.getLogger(__name__)
+_UNLEARNED = "analysts withdrew or changed labels that taught"
 Owns = Callable[[str], bool]
 # Hears of each update: its decision, its seconds and its pseudo-labels.
 OnDecision = Callable[[Decision, float, TopResult | None], None]
@@ -54,12 +63,17 @@ class Trainer:
 
     @classmethod
     def from_settings(
-        cls, settings: Settings, folder: Path, deleted: DeletedKeys, on_decision: OnDecision
+        cls,
+        settings: Settings,
+        scorer: Scorer,
+        folder: Path,
+        deleted: DeletedKeys,
+        on_decision: OnDecision,
     ) -> Self:
         topics, publisher = settings.topics, Publisher(settings)
         sample = Sample(folder / f"{settings.prefix}.sample.sqlite", settings.sample_size)
         data = TrainingData(topics, sample, deleted, publisher)
-        proposer = UpdateProposer(Scorer.from_folder(settings.model), settings.min_labels)
+        proposer = UpdateProposer(scorer, settings.min_labels)
         history, store = ModelHistory.from_settings(settings), ModelStore(settings.store_url)
         promoter = Promoter(topics, history, store, proposer.base, publisher)
         scratch, suggested = folder / "scratch", ControlTable(settings, topics.suggestions)
@@ -79,6 +93,8 @@ class Trainer:
         self._history.refresh()
         for event in self.promoter.withdraw_outdated(owns, self._now()):
             self._schedule.fit_again(event)
+        for event in filter(owns, self._history.events()):
+            self._unlearn_if_due(event)
         if self._training and self._training[1].is_over():
             (event, training), self._training = self._training, None
             with closing(training):
@@ -129,12 +145,72 @@ class Trainer:
                 proposal = propose(evidence, current)
                 decision = proposal.decision(kind, len(evidence.texts), self._now())
                 if proposal.update:
-                    decision = self.promoter.promote(proposal.update, seen, decision)
+                    decision = self._promote(proposal.update, seen, decision)
         except DeliveryError:
             raise
         except Exception as error:
             decision = self._failure(event, kind, evidence, error)
         self._record(event, decision, time.monotonic() - start, training and training.result)
+
+    def _promote(
+        self, update: Update, seen: EventModels, decision: Decision, replaces: bool = False
+    ) -> Decision:
+        learned = lessons(self.data.labels.of_event(seen.event), update.held_out)
+        return self.promoter.promote(update, seen, decision, learned, replaces)
+
+    def _unlearn_if_due(self, event: str) -> None:
+        """A model stops serving as soon as a label that taught it is withdrawn or changed. That
+        holds in a pause too, and for the model that a rollback has brought back."""
+        seen, changed_at = self._history.models(event), self.data.labels.changed_at.get(event, 0)
+        state = seen.current and (seen.current.model, changed_at)
+        if not (seen.current and self._schedule.take_check(event, state, self.clock())):
+            return
+        labels = self.data.labels.of_event(event)
+        standing, learned = lessons(labels), self._lessons(event, seen.current)
+        if learned <= standing:
+            return
+        if self._is_paused(event):  # the labels that were rolled back must not come in this way
+            labels = [label for label in labels if digest(label.text) in learned]
+        self._schedule.fit_again(event, after_change=changed_at)
+        if not self._fit_afresh(seen, self.data.evidence(event, labels=labels)):
+            self._withdraw_taught(seen, standing)
+
+    def _fit_afresh(self, seen: EventModels, evidence: Evidence) -> bool:
+        """Returns whether that made a model."""
+        start = time.monotonic()
+        try:
+            proposal = self.proposer.quick(evidence, None)
+            if not proposal.update:
+                return False
+            decision = proposal.decision("quick", len(evidence.texts), self._now())
+            reason = f"it is fitted afresh, since {_UNLEARNED} {seen.promotions[-1].model}"
+            decision = self._promote(proposal.update, seen, replace(decision, reason=reason), True)
+        except DeliveryError:
+            raise
+        except Exception as error:
+            decision = self._failure(seen.event, "quick", evidence, error)
+        self._record(seen.event, decision, time.monotonic() - start, None)
+        return decision.outcome != "failed"
+
+    def _withdraw_taught(self, seen: EventModels, standing: frozenset[str]) -> None:
+        """Back to the latest model whose labels all stand."""
+        *left, current = seen.promotions
+        while left and not self._lessons(seen.event, left[-1]) <= standing:
+            left.pop()
+        successor = left[-1].model if left else "the base model"
+        reason = f"{_UNLEARNED} it, and the rest bring no gain; {successor} serves now"
+        self._history.refresh(to_end=True)
+        if self._history.models(seen.event) == seen:
+            decision = withdrawn(current, reason, self._now())
+            self.promoter.withdraw(replace(seen, promotions=left), decision)
+
+    def _lessons(self, event: str, model: Promotion) -> frozenset[str]:
+        try:
+            return self.promoter.store.lessons(event, model)
+        except Exception as error:  # whatever the store's driver may raise
+            log.warning("Can't tell which labels taught %s: %s", model.model, error)
+            self._schedule.note_failed_check(event, self.clock())
+            return frozenset()
 
     def _failure(
         self, event: str, kind: UpdateKind, evidence: Evidence, error: Exception
@@ -154,7 +230,9 @@ class Trainer:
 
     def _is_paused(self, event: str) -> bool:
         models = self._history.models(event)
-        return is_paused(models, self.data.labels.count_since, self.settings.min_labels)
+        return bool(
+            labels_to_resume(models, self.data.labels.count_since, self.settings.min_labels)
+        )
 
     def _is_due_suggestions(self, event: str) -> bool:
         listed = row.posts if (row := self.suggested.rows.get(event)) else []

@@ -7,7 +7,7 @@ from ...adaptation.sample import Sample
 from ...broker.publisher import Publisher
 from ...schemas.deleted import DeletedKeys
 from ...schemas.parts import post_of_part, without_deleted_quote
-from ...schemas.records import ScoredPost
+from ...schemas.records import LabelledPost, ScoredPost
 from ...schemas.topics import Incoming, Outgoing, Topics
 from ..labels import BadLabel, LabelTable
 
@@ -56,6 +56,10 @@ class TrainingData:
             self._publisher.publish([*map(self._topic.tombstone, others)])
             self._publisher.publish([*map(self._topic.message, cut)])
 
-    def evidence(self, event: str, with_sample: bool = True) -> Evidence:
+    def evidence(
+        self, event: str, with_sample: bool = True, labels: list[LabelledPost] | None = None
+    ) -> Evidence:
         sample = [post.text for post in self.sample.posts(event)] if with_sample else []
-        return Evidence.from_labels(self.labels.of_event(event), sample)
+        return Evidence.from_labels(
+            self.labels.of_event(event) if labels is None else labels, sample
+        )

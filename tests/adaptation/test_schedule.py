@@ -1,15 +1,19 @@
 """When an event is due work, and what its history keeps."""
 
+from datetime import timedelta
+
 from stories import START
 
 from crisis_triage.adaptation.history import (
     bundles_to_keep,
-    is_paused,
+    labels_to_resume,
+    rollback_target,
     with_decision,
     with_promotion,
+    with_rollback,
 )
 from crisis_triage.adaptation.proposer import Proposal
-from crisis_triage.adaptation.schedule import UpdateSchedule
+from crisis_triage.adaptation.schedule import RescoringSchedule, UpdateSchedule
 from crisis_triage.schemas.learning import EventDecisions, EventModels, Promotion
 from crisis_triage.schemas.settings import Settings
 
@@ -66,17 +70,51 @@ def test_suggestions_follow_labels_at_once_and_posts_once_a_minute():
 
 def test_a_rollback_pauses_learning_until_enough_labels_are_newer():
     at, models = START.timestamp(), EventModels(event="e", rolled_back_at=START)
-    assert is_paused(models, counter([at - 1, at + 1]), min_labels=2)
-    assert not is_paused(models, counter([at + 1, at + 2]), min_labels=2)
-    assert not is_paused(EventModels(event="e"), counter([]), min_labels=2)
+    assert labels_to_resume(models, counter([at - 1, at + 1]), min_labels=3) == 2
+    assert not labels_to_resume(models, counter([at + 1, at + 2]), min_labels=2)
+    assert not labels_to_resume(EventModels(event="e"), counter([]), min_labels=2)
 
 
-def test_ten_promotions_and_fifty_decisions_are_kept():
-    models, history = EventModels(event="e", rolled_back_at=START), EventDecisions(event="e")
+def promoted(*steps, models=None):
+    """Each step is a model's labels and its minute."""
+    models = models or EventModels(event="e")
+    for labels, minute in steps:
+        fields = {"checksum": "", "base": "", "kind": "quick", "labels": labels}
+        at = START + timedelta(minutes=minute)
+        models = with_promotion(models, Promotion(model=f"e-{labels}", promoted_at=at, **fields))
+    return models
+
+
+def labels_after_each_rollback(models):
+    while models.current:
+        models = with_rollback(models, rollback_target(models), START)
+        yield models.current.labels if models.current else 0
+
+
+def test_a_rollback_goes_back_ten_labels_or_ten_minutes_at_least():
+    one_by_one = promoted(*((n, 0) for n in range(10, 43)))
+    assert [*labels_after_each_rollback(one_by_one)] == [30, 20, 10, 0]
+    assert [*labels_after_each_rollback(promoted((10, 0), (11, 0), (12, 1)))] == [0]
+    two_sittings = promoted((10, 0), (20, 1), (21, 60), (22, 60), (23, 61))
+    assert [*labels_after_each_rollback(two_sittings)] == [20, 10, 0]
+
+
+def test_ten_steps_and_fifty_decisions_are_kept():
+    models = promoted(
+        *((n, 0) for n in range(201)), models=EventModels(event="e", rolled_back_at=START)
+    )
+    history = EventDecisions(event="e")
     for n in range(60):
-        fields = {"checksum": "", "base": "", "kind": "quick", "labels": n, "promoted_at": START}
-        models = with_promotion(models, Promotion(model=f"e-{n}", **fields))
         history = with_decision(history, Proposal(None, "").decision("quick", n, START))
-    assert bundles_to_keep(models, history) == {f"e-{n}" for n in range(50, 60)}
+    assert bundles_to_keep(models, history) == {f"e-{n}" for n in range(110, 201, 10)}
     assert [decision.labels for decision in history.decisions] == list(range(10, 60))
     assert models.rolled_back_at is None
+
+
+def test_an_event_rests_after_rescoring_for_four_times_the_work_unless_rolled_back():
+    due = RescoringSchedule()
+    assert [due.take("e", now) for now in (100, 101, 102)] == [False, False, True]
+    due.note_pass("e", 110, work_seconds=8, has_failed=False)
+    assert next(now for now in range(110, 200) if due.take("e", now)) == 142
+    due.note_pass("e", 150, work_seconds=8, has_failed=False)
+    assert next(now for now in range(150, 200) if due.take("e", now, may_rest=False)) == 152

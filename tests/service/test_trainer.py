@@ -7,8 +7,9 @@ from datetime import UTC, datetime
 
 import pytest
 import tiny
-from stories import START, scored
+from stories import START, Reader, Streams, scored
 
+from crisis_triage.adaptation.evidence import digest
 from crisis_triage.adaptation.proposer import UpdateProposer
 from crisis_triage.adaptation.sample import Sample
 from crisis_triage.adaptation.store import ModelStore
@@ -18,6 +19,8 @@ from crisis_triage.schemas.deleted import DeletedKeys
 from crisis_triage.schemas.settings import Settings
 from crisis_triage.schemas.topics import Incoming, Outgoing
 from crisis_triage.service.learning.models import ModelHistory, Promoter
+from crisis_triage.service.learning.rescorer import Rescorer
+from crisis_triage.service.learning.status import model_status
 from crisis_triage.service.learning.trainer import Trainer
 from crisis_triage.service.learning.training_data import TrainingData
 from crisis_triage.support.errors import TriageError
@@ -46,8 +49,11 @@ class Cluster:
         keyed = ((f"plain:{row['id']}".encode(), json.dumps(row).encode()) for row in rows)
         self.publish(Outgoing(self.topics.labels, *pair) for pair in keyed)
 
+    def withdraw(self, rows):
+        self.publish(self.topics.labels.tombstone(f"plain:{row['id']}") for row in rows)
+
     def history(self):
-        return ModelHistory(Table(self, self.topics.models), Table(self, self.topics.decisions))
+        return ModelHistory(self.topics, Reader(self.logs[self.topics.models.name]))
 
     def roll_back(self):
         models = self.history().rolled_back("flood", datetime.fromtimestamp(self.now, UTC))
@@ -70,7 +76,8 @@ class Table(ControlTable):
 class Worker:
     def __init__(self, cluster, bundle):
         settings, topics = cluster.settings, cluster.topics
-        self.cluster, self.proposer = cluster, UpdateProposer(Scorer.from_folder(bundle), 10)
+        scorer = Scorer.from_folder(bundle)
+        self.cluster, self.proposer = cluster, UpdateProposer(scorer, 10)
         sample = Sample(cluster.folder / "sample", 100)
         self.data = TrainingData(topics, sample, DeletedKeys(), cluster)
         store, base = ModelStore(settings.store_url), self.proposer.base
@@ -79,6 +86,26 @@ class Worker:
         parts += Table(cluster, topics.suggestions), cluster, cluster.folder
         self.trainer = Trainer(*parts, self.report, lambda: cluster.now)
         self.read, self.outcomes = 0, []
+        self.streams = Streams(cluster.logs, cluster.logs[topics.scored.name])
+        parts = settings, scorer, self.data, promoter, Table(cluster, topics.events), self.streams
+        self.rescorer = Rescorer(*parts, lambda: cluster.now)
+
+    def follow(self, seconds):
+        """Returns the models that the rescored records name by then."""
+        for _ in range(seconds):
+            self.rescorer.step()
+            self.run(1)
+            self.rescorer.start_due(lambda event: True)
+        scored = self.cluster.topics.scored
+        return [p.model for p in scored.records(self.cluster.logs[scored.name]) if p.rescored]
+
+    def status(self):
+        return model_status("flood", self.cluster.history(), self.data.labels, 10, lambda _: [])
+
+    def taught(self):
+        """The ids of the labelled rows that the event's model learned from."""
+        with self.trainer.promoter.current(self.cluster.history().models("flood")) as update:
+            return {row["id"] for row in ROWS if update and digest(row["text"]) in update.held_out}
 
     def report(self, decision, *_):
         self.outcomes.append(decision.outcome)
@@ -142,6 +169,110 @@ def test_a_rollback_during_a_fit_is_not_overwritten(cluster, worker):
     assert worker.run() == ["refused"]
     assert cluster.history().models("flood").promotions == []
     assert "changed meanwhile" in cluster.history().decisions("flood").decisions[-1].reason
+
+
+def ids(rows):
+    return {row["id"] for row in rows}
+
+
+def test_one_withdrawn_label_stops_steering_at_once(cluster, worker):
+    worker.run()
+    cluster.withdraw(ROWS[:1])
+    assert (worker.run(0), worker.run()) == (["promoted"], [])
+    assert worker.taught() == ids(ROWS[1:20])
+    assert len(cluster.history().models("flood").promotions) == 1
+    cluster.withdraw(ROWS[:20])
+    worker.run(0)
+    assert cluster.history().models("flood").current is None
+    assert worker.status().history[0].headline.startswith("Withdrew flood-")
+
+
+def test_a_changed_label_stops_steering_though_learning_is_paused(cluster, worker):
+    worker.run()
+    cluster.label(ROWS)
+    worker.run()
+    cluster.roll_back()
+    restored = cluster.history().models("flood").current
+    assert worker.run() == []
+    cluster.label([ROWS[1] | {"priority": "Critical"}])
+    assert worker.run(0) == ["promoted"]
+    assert cluster.history().models("flood").current != restored
+
+
+def test_a_rollback_brings_back_no_withdrawn_label(cluster, worker, tiny_bundle):
+    worker.run()
+    cluster.label(ROWS)
+    worker.run()
+    cluster.withdraw(ROWS[:2])
+    worker.run()
+    cluster.roll_back()
+    (restarted := Worker(cluster, tiny_bundle)).run(0)
+    assert restarted.taught() == ids(ROWS[2:20])  # and none of those that were rolled back
+    assert restarted.status().labels_needed == 10
+
+
+def test_the_status_says_what_is_needed_and_where_a_rollback_leads(cluster, worker):
+    cluster.withdraw(ROWS[6:20])
+    worker.run()
+    assert worker.status().learning.startswith("Label 4 more posts")
+    cluster.label(ROWS[:20])
+    worker.run()
+    first = worker.status()
+    assert (first.labels_needed, first.rollback_to) == (0, "the base model")
+    cluster.label(ROWS)
+    worker.run()
+    assert worker.status().rollback_to == f"{first.model}, which learned from 20 labels"
+    with pytest.raises(TriageError, match=f"can go back to {first.model}, base"):
+        cluster.history().rolled_back("flood", START, to="flood-other")
+    assert cluster.history().rolled_back("flood", START, to="base").current is None
+    second = worker.status().model
+    cluster.roll_back()
+    cluster.label([ROWS[0] | {"id": f"new-{n}", "text": f"boat {n}"} for n in range(3)])
+    worker.run()
+    [entry, *_] = worker.status().history
+    assert (entry.headline, first.model in entry.text) == (f"Rolled back {second}", True)
+    assert "waits for 7 more labels" in worker.status().learning
+
+
+def arrive(cluster, worker):
+    post = scored("p", "stuck roof rescue", "low", event="flood", model=worker.proposer.base.id)
+    cluster.publish([cluster.topics.scored.message(post)])
+
+
+def test_posts_follow_a_promotion_and_a_rollback_but_not_each_quick_fit(cluster, worker):
+    arrive(cluster, worker)
+    assert worker.follow(6) == [first := worker.status().model]
+    for count in (40, 90):
+        cluster.label(ROWS[:count])
+        assert worker.run() == ["promoted"]
+    assert worker.follow(3) == [first]
+    worker.follow(90)
+    row = cluster.history().rescoring("flood")
+    assert (row.model, row.result.posts) == (worker.status().model, 1)
+    rows = cluster.topics.rescorings.records(cluster.logs["triage.models"])
+    assert sum(bool(row.result) for row in rows) == 2
+    cluster.roll_back()
+    worker.follow(6)
+    assert worker.status().changes.startswith(f"{worker.status().model} ranked")
+
+
+def test_a_pass_waits_behind_live_posts_and_outlives_its_trainer(cluster, worker, tiny_bundle):
+    arrive(cluster, worker)
+    worker.streams.is_behind = True
+    assert worker.follow(7) == []
+    assert "being ranked again" in worker.status().changes
+    (successor := Worker(cluster, tiny_bundle)).streams.is_behind = True
+    assert successor.follow(12) == [worker.status().model]
+
+
+def test_a_pass_that_fails_says_why_and_is_tried_again(cluster, worker):
+    arrive(cluster, worker)
+    worker.run()
+    away = (store := cluster.folder / "models").rename(cluster.folder / "away")
+    assert worker.follow(6) == []
+    assert "could not be ranked again" in worker.status().changes
+    away.rename(store)
+    assert worker.follow(65) == [worker.status().model]
 
 
 def test_a_store_that_fails_costs_one_update(cluster, worker):

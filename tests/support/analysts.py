@@ -15,6 +15,7 @@ from crisis_triage.service.analyst.commands import AnyCommand
 from crisis_triage.service.analyst.live_state import LiveState, Sources
 from crisis_triage.service.analyst.queue import Queue
 from crisis_triage.service.casework import Casework
+from crisis_triage.service.learning.models import ModelHistory
 
 
 class Follower(Reader):
@@ -86,11 +87,11 @@ class Console:
             [Posts(room.posts)],
             Deletions(room.logs[TOPICS.deletions.name]),
             SimpleNamespace(rows=room.suggestions, refresh=lambda: set(room.suggestions)),
-            SimpleNamespace(refresh=lambda: None),
+            ModelHistory(TOPICS, Reader(room.logs[TOPICS.models.name])),
         )
         casework = Casework(TOPICS, lambda topic: Reader(room.logs[topic.name]))
         queue = Queue(casework, lambda: room.now.timestamp())
-        self.state = LiveState(TOPICS, sources, queue, WEEK.total_seconds())
+        self.state = LiveState(TOPICS, sources, queue, WEEK.total_seconds(), 10)
         self.actions = Actions(self.state, self)
 
     def publish(self, messages):

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from datetime import UTC, datetime, timedelta
 from itertools import takewhile
+from types import SimpleNamespace
 
 from crisis_triage.alerts.handling import new_action
 from crisis_triage.alerts.stories import Stories
@@ -47,6 +48,27 @@ class Reader:
         new = list(takewhile(lambda message: message is not self._last, reversed(self._log)))
         self._last = new[0] if new else self._last
         return new[::-1]
+
+
+class Streams:
+    """What rescoring reads, from topics that are lists."""
+
+    def __init__(self, logs, scored_log):
+        self._logs, self._scored, self.is_behind = logs, scored_log, False
+
+    def table(self, topic):
+        return [list(self._logs[topic.name])]
+
+    def scored(self, event, since):
+        reader = Reader(self._scored)
+
+        def batches():
+            return [[m for m in reader.read() if m.key_text == event and m.timestamp >= since]]
+
+        return SimpleNamespace(batches=batches, close=lambda: None)
+
+    def is_scoring_behind(self):
+        return self.is_behind
 
 
 class Desk:

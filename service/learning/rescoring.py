@@ -1,0 +1,254 @@
+"""Scoring an event's recent posts again, so that its queue follows its model and its rule."""
+
+import heapq
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from ...adaptation.evidence import digest
+from ...alerts.versions import is_urgent, with_scores_of
+from ...alerts.wording import is_retweet
+from ...broker.publisher import Publisher
+from ...feeds.matching import EventMatcher
+from ...schemas.deleted import DeletedKeys
+from ...schemas.learning import Move, RescoringResult
+from ...schemas.ontology import Level
+from ...schemas.records import Post, Rescored, ScoredPost
+from ...schemas.topics import UNASSIGNED, Incoming, Outgoing, Topics
+from ..event_record import EventRecord, HeldPost
+from ..labels import LabelTable
+from .streams import Streams
+
+_SLICE, _KEYS_A_STEP, _MESSAGES_A_STEP = 128, 2048, 20_000
+_NOTICEABLE = 0.01  # a change of priority
+_EXAMPLES = 5  # of each direction; deletions may take some
+
+Steps = Generator[None, None, None]
+
+
+class Scope(NamedTuple):
+    """Which posts a pass takes, beside those of the event's stories."""
+
+    since: float
+    most: int | None = None
+    skips_model: str | None = None  # posts that this model scored are left as they are
+    matcher: EventMatcher | None = None  # given to take in `unassigned` posts
+
+
+@dataclass
+class RescoringPass:
+    """One pass over one event, in short steps. Deletions are read between steps.
+
+    Each step reads the event's newest records before it publishes, so an edit that came meanwhile
+    stands. What was published is on those records too, so a pass that is run again after a crash
+    finds it done."""
+
+    event: str
+    topics: Topics
+    streams: Streams
+    publisher: Publisher
+    deleted: DeletedKeys
+    labels: LabelTable
+    score: Callable[[Sequence[Post]], list[ScoredPost]]
+    clock: Callable[[], float]
+
+    def __post_init__(self) -> None:
+        self._tally = _Tally()
+        self._said: dict[str, Level] = {}  # analysts' priorities, by the digest of a text
+        self._said_at = 0.0
+
+    @property
+    def result(self) -> RescoringResult:
+        return self._tally.result()
+
+    def steps(self, scope: Scope) -> Steps:
+        with ExitStack() as stack:
+            own = stack.enter_context(closing(self._recent(self.event, scope.since)))
+            yield from own.load()
+            keys = own.record.keys_by_urgency(scope.most)
+            if scope.matcher and self.event != UNASSIGNED:
+                other = stack.enter_context(closing(self._recent(UNASSIGNED, scope.since)))
+                yield from other.load()
+                yield from self._take_in(other, own, scope.matcher)
+            for scored in self._scored(own, keys, lambda held: _is_due(held, scope.skips_model)):
+                yield
+                self.publisher.publish([m for pair in own.still(scored) for m in self._move(*pair)])
+
+    def _recent(self, event: str, since: float) -> "_RecentPosts":
+        return _RecentPosts(self.topics, self.streams, self.deleted, event, since)
+
+    def _scored(
+        self, recent: "_RecentPosts", keys: list[str], is_wanted: Callable[[HeldPost], bool]
+    ) -> Iterator[list[ScoredPost]]:
+        """New records, a slice at a time. A long search for the next yields empty ones."""
+        for start in range(0, len(keys), _KEYS_A_STEP):
+            found = (held for key in keys[start : start + _KEYS_A_STEP] for held in recent.get(key))
+            posts = [_as_post(held.post, self.event) for held in found if is_wanted(held)]
+            for first in range(0, len(posts) or 1, _SLICE):
+                yield self.score(posts[first : first + _SLICE])
+
+    def _move(self, held: HeldPost, later: ScoredPost) -> list[Outgoing]:
+        """A priority topic gets the record only if that is an alert which the post never had."""
+        marks = Rescored(at=self._now(), highest=held.highest)
+        post = with_scores_of(held.post, replace(later, rescored=marks))
+        said = self._said_of(post)
+        self._tally.add(held.post, post, is_shown=not said)
+        if not (_differs(held.post, post) or (held.story and post.model != held.post.model)):
+            return []
+        is_overruled = said and said.rank < post.level.rank
+        if is_urgent(post) and post.level.rank > held.highest.rank and not is_overruled:
+            return self.topics.route(post)
+        return [self.topics.scored.message(post)]
+
+    def _take_in(self, other: "_RecentPosts", own: "_RecentPosts", matcher: EventMatcher) -> Steps:
+        def is_wanted(held: HeldPost) -> bool:
+            if matcher.event_of(_as_post(held.post, None)) != self.event:
+                return False
+            casework = held.story and held.story.casework
+            is_handled = bool(casework or self.labels.of_post(held.post))
+            self._tally.counts["left"] += is_handled
+            return not is_handled
+
+        for scored in self._scored(other, other.record.keys_by_urgency(), is_wanted):
+            yield
+            own.catch_up()
+            pairs = other.still(scored)
+            new = [(held, later) for held, later in pairs if not own.has(held.post)]
+            self.publisher.publish([m for pair in new for m in self._enter(*pair)])
+            # Only now, so that a crash can't leave a post in neither event.
+            self.publisher.publish([self._leave(held) for held, _ in pairs])
+
+    def _enter(self, held: HeldPost, later: ScoredPost) -> list[Outgoing]:
+        story = held.story and held.story.story
+        marks = Rescored(at=self._now(), highest=held.highest, is_taken_in=True, story=story)
+        post = with_scores_of(held.post, replace(later, rescored=marks))
+        self._tally.counts.update(taken_in=1, taken_in_alerts=is_urgent(post))
+        return self.topics.route(replace(post, event=self.event))
+
+    def _leave(self, held: HeldPost) -> Outgoing:
+        marks = Rescored(at=self._now(), highest=held.highest, moved_to=self.event)
+        return self.topics.scored.message(replace(held.post, rescored=marks))
+
+    def _said_of(self, post: ScoredPost) -> Level | None:
+        """The priority that an analyst gave it, or a copy of it."""
+        if (changed_at := self.labels.changed_at.get(self.event, 0)) != self._said_at:
+            labels = self.labels.of_event(self.event)
+            self._said = {digest(one.text): one.priority for one in labels if one.priority}
+            self._said_at = changed_at
+        return self._said.get(digest(post.text)) if self._said else None
+
+    def _now(self) -> datetime:
+        return datetime.fromtimestamp(self.clock(), UTC)
+
+
+class _RecentPosts:
+    """An event's stories as they were at the start, and its recent posts as they are now."""
+
+    def __init__(
+        self, topics: Topics, streams: Streams, deleted: DeletedKeys, event: str, since: float
+    ) -> None:
+        self.record = EventRecord(topics, event)
+        self._topics, self._streams, self._deleted = topics, streams, deleted
+        self._scored = streams.scored(event, since)
+        self._deleted_words: set[str] = set()
+
+    def close(self) -> None:
+        self._scored.close()
+
+    def load(self) -> Steps:
+        record, table = self.record, self._streams.table
+        yield from _in_steps(table(self._topics.alerts), record.add_stories)
+        yield from _in_steps(table(self._topics.members), record.add_members)
+        yield from _in_steps(self._scored.batches(), record.add_posts)
+        self._deleted_words = {digest(text) for text in record.deleted_texts(self._deleted)}
+
+    def catch_up(self) -> None:
+        for messages in self._scored.batches():
+            self.record.add_posts(messages)
+
+    def get(self, key: str) -> list[HeldPost]:
+        found = self.record.current(key, self._deleted)
+        return [held for held in found if not self._repeats_deleted_words(held)]
+
+    def has(self, post: ScoredPost) -> bool:
+        return any(held.post.text == post.text for held in self.get(post.key))
+
+    def still(self, scored: list[ScoredPost]) -> list[tuple[HeldPost, ScoredPost]]:
+        """Those of these new records whose post has not been edited or deleted since."""
+        self.catch_up()
+        texts = {(later.key, later.text): later for later in scored}
+        found = (held for key in dict.fromkeys(p.key for p in scored) for held in self.get(key))
+        return [(h, texts[which]) for h in found if (which := (h.post.key, h.post.text)) in texts]
+
+    def _repeats_deleted_words(self, held: HeldPost) -> bool:
+        """Of a retweet in a story, the alert agent knows better."""
+        if held.story or not self._deleted_words or not is_retweet(held.post):
+            return False
+        return digest(held.post.text) in self._deleted_words
+
+
+class _Tally:
+    """What a pass has changed."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self._moves: dict[str, Move] = {}  # by their text's digest, so no example is a copy
+
+    def add(self, before: ScoredPost, after: ScoredPost, is_shown: bool) -> None:
+        """The model's level is not shown where an analyst has given one."""
+        self.counts["posts"] += 1
+        if not is_shown:
+            return
+        rise = after.level.rank - before.level.rank
+        self.counts.update(
+            rose=rise > 0,
+            fell=rise < 0,
+            became_alerts=is_urgent(after) and not is_urgent(before),
+            ceased_alerts=is_urgent(before) and not is_urgent(after),
+        )
+        if abs(change := after.priority - before.priority) >= _NOTICEABLE or rise:
+            words = digest(after.text)
+            levels = {"before": before.level, "after": after.level}
+            if words not in self._moves or not is_retweet(after):  # a deletion names the original
+                self._moves[words] = Move(key=after.key, words=words, change=change, **levels)
+
+    def result(self) -> RescoringResult:
+        def largest(sign: int) -> list[Move]:
+            moves = (move for move in self._moves.values() if sign * move.change > 0)
+            return heapq.nlargest(
+                _EXAMPLES, moves, key=lambda move: (move.before != move.after, abs(move.change))
+            )
+
+        counts: dict[str, Any] = {name: int(count) for name, count in self.counts.items()}
+        return RescoringResult(**counts, risen=largest(1), fallen=largest(-1))
+
+
+def _is_due(held: HeldPost, skipped_model: str | None) -> bool:
+    is_finished = held.story and held.story.state in ("done", "false_alarm")
+    return not is_finished and held.post.model != skipped_model
+
+
+def _as_post(record: ScoredPost, event: str | None) -> Post:
+    return replace(msgspec.convert(record, Post, from_attributes=True), event=event)
+
+
+def _differs(before: ScoredPost, after: ScoredPost) -> bool:
+    def shown(post: ScoredPost) -> tuple[object, ...]:
+        return post.level, set(post.types), post.needs, post.category, post.places
+
+    return shown(before) != shown(after) or abs(after.priority - before.priority) >= _NOTICEABLE
+
+
+def _in_steps(batches: Iterable[list[Incoming]], add: Callable[[list[Incoming]], None]) -> Steps:
+    count = 0
+    for messages in batches:
+        add(messages)
+        if (count := count + len(messages)) >= _MESSAGES_A_STEP:
+            count = 0
+            yield

@@ -1,0 +1,155 @@
+"""A pass over an event's recent posts, beside an alert agent and a console, in memory."""
+
+from contextlib import suppress
+
+import pytest
+from analysts import Console, Deletions, Room
+from stories import START, TOPICS, Crash, Streams, scored
+
+from crisis_triage.feeds.matching import EventMatcher
+from crisis_triage.schemas.learning import Rescoring
+from crisis_triage.schemas.ontology import Level
+from crisis_triage.schemas.records import Location
+from crisis_triage.service.event_record import EventRecord
+from crisis_triage.service.learning.rescoring import RescoringPass, Scope
+
+ROOF, GAUGE = "Four of us on the roof in Weirton", "The gauge at Mill Lane reads 4 m"
+
+
+class Event(Room):
+    def arrive(self, *posts):
+        return self.send(*(message for post in posts for message in TOPICS.route(post)))
+
+    def rescore(self, levels, since=0, between_steps=lambda: None):
+        """By a model that gives each text its level in `levels`, and Low to the rest."""
+
+        def score(posts):
+            return [scored(p.id, p.text, levels.get(p.text, "low"), model="later") for p in posts]
+
+        deleted = Deletions(self.logs[TOPICS.deletions.name])
+        parts = TOPICS, Streams(self.logs, self.posts), self, deleted, self.casework.labels
+        work = RescoringPass("e", *parts, score, self.now.timestamp)
+        for _ in work.steps(Scope(since, matcher=EventMatcher(self.casework.rules.values()))):
+            between_steps()
+            deleted.refresh()
+        self.send()
+        row = {"model": "later", "rolled_back_at": None, "request": None, "started_at": self.now}
+        self.write(TOPICS.rescorings.message(Rescoring(event="e", **row, result=work.result)))
+        return work.result
+
+    def alerted(self, event="e"):
+        topics = (TOPICS.priority(event, level) for level in (Level.HIGH, Level.CRITICAL))
+        return [(p.id, p.level) for topic in topics for p in topic.records(self.on(topic))]
+
+    def exported(self, event="e"):
+        record = EventRecord(TOPICS, event)
+        record.add_posts(message for message in self.posts if message.key_text == event)
+        rows = record.rows(self.casework, Deletions(self.logs[TOPICS.deletions.name]))
+        return [(row.text, row.level) for row in rows]
+
+
+def test_a_missed_plea_surfaces_once_however_often_the_model_changes():
+    event = Event().arrive(scored(1, ROOF, "low"), scored(2, GAUGE), scored(3, "Lunch", "low"))
+    result = event.rescore({ROOF: "critical"})
+    assert (result.posts, result.became_alerts, result.ceased_alerts) == (3, 1, 1)
+    assert Console(event).texts() == [ROOF]
+    assert len(event.posts) == 5  # nothing is published of a post that is as it was
+    event.rescore({GAUGE: "high"})
+    assert Console(event).texts() == [GAUGE]
+    event.rescore({ROOF: "critical"})
+    assert (event.alerted(), event.counts["alert"]) == ([("2", "high"), ("1", "critical")], 2)
+    assert event.exported() == [(ROOF, "critical"), (GAUGE, "low"), ("Lunch", "low")]
+    assert sum(map(sum, Console(event).view()["volume"])) == 3
+
+
+def test_an_open_story_is_ranked_again_however_old_it_is():
+    event = Event().arrive(scored(1, GAUGE), scored(2, ROOF, "low"))
+    event.rescore({GAUGE: "critical", ROOF: "critical"}, since=event.now.timestamp() + 1)
+    assert (event.one.post.text, event.one.level) == (GAUGE, "critical")
+
+
+def test_no_topic_alerts_what_an_analyst_has_lowered_raised_or_finished():
+    lowered, raised = scored(1, GAUGE, "medium"), scored(2, ROOF, "low")
+    event = Event().arrive(lowered, raised, scored(3, "Road shut"))
+    event.act("done")
+    event.arrive(scored(4, f"RT @jo: {GAUGE}", "medium"))
+    event.label(lowered, priority=Level.LOW).label(raised, priority=Level.CRITICAL)
+    before = event.alerted(), event.counts["alert"]
+    texts = GAUGE, f"RT @jo: {GAUGE}", ROOF, "Road shut"
+    event.rescore(dict.fromkeys(texts, "critical"))
+    assert (event.alerted(), event.counts["alert"]) == before
+    assert Console(event).texts() == [ROOF]
+
+
+@pytest.mark.parametrize("is_meanwhile", [False, True])
+@pytest.mark.parametrize("change", ["edit", "deletion"])
+def test_an_edited_or_deleted_post_does_not_come_back(change, is_meanwhile):
+    event = Event().arrive(scored(1, ROOF, "low", author="ann"))
+    edit = scored(1, "All safe now", "low", hours=0.001, author="ann")
+    act = {"edit": lambda: event.arrive(edit), "deletion": lambda: event.delete("plain:1")}[change]
+    if not is_meanwhile:
+        act()
+    event.rescore({ROOF: "critical"}, between_steps=act if is_meanwhile else lambda: None)
+    assert (event.alerted(), event.stories) == ([], [])
+
+
+def test_deleted_words_and_parts_do_not_come_back_with_another_post():
+    quoting = scored(3, "Help them\n\nQT at 4 Weir Lane", "low", location=Location(1, 2))
+    event = Event().arrive(scored(1, ROOF, "low"), scored(2, f"RT @jo: {ROOF}", "low"), quoting)
+    event.delete("plain:1", "plain:3#quote", "plain:3#location")
+    event.rescore(dict.fromkeys([f"RT @jo: {ROOF}", "Help them", quoting.text], "high"))
+    [post] = TOPICS.scored.records(event.on(TOPICS.priority("e", Level.HIGH)))
+    assert (post.text, post.location) == ("Help them", None)
+
+
+def test_two_posts_under_one_id_are_each_scored():
+    event = Event().arrive(scored(1, ROOF, "low", author="a"), scored(1, GAUGE, "low", author="b"))
+    event.rescore({ROOF: "critical", GAUGE: "high"})
+    assert event.texts == [ROOF, GAUGE]
+
+
+def missed(*posts):
+    return Event().arrive(*posts).define(keywords=["Weirton"])
+
+
+@pytest.mark.parametrize("crash_after", [None, 0, 2])
+def test_a_new_rule_takes_in_its_posts_once(crash_after):
+    event = missed(scored(1, ROOF, "critical", event="unassigned"))
+    event.arrive(scored(2, "Lunch", "low", event="unassigned"))
+    event.writes_left = crash_after
+    with suppress(Crash):
+        assert event.rescore({ROOF: "critical"}).taken_in_alerts == 1
+    for _ in range(2):
+        event.rescore({ROOF: "critical"})
+    assert (event.alerted(), event.one.event, event.counts["alert"]) == (
+        [("1", "critical")],
+        "e",
+        1,
+    )
+    assert (event.exported(), event.exported("unassigned")) == (
+        [(ROOF, "critical")],
+        [("Lunch", "low")],
+    )
+    assert Console(event).texts(event="unassigned", show="all") == ["Lunch"]
+
+
+def test_a_post_that_an_analyst_has_claimed_stays_in_unassigned():
+    event = missed(scored(1, ROOF, "critical", event="unassigned"))
+    event.act("claimed")
+    result = event.rescore({ROOF: "critical"})
+    assert (result.left, event.one.event, event.one.by) == (1, "unassigned", "Ann")
+
+
+def test_the_model_view_shows_what_rose_and_fell_until_it_is_deleted_or_edited():
+    def examples():
+        model = ann.view("model")["model"]
+        return [(one["move"], one["text"]) for one in (*model["risen"], *model["fallen"])]
+
+    event = Event().arrive(scored(1, ROOF, "low"), scored(2, GAUGE))
+    event.rescore({ROOF: "critical"})
+    ann = Console(event)
+    assert examples() == [("Rose from Low to Critical", ROOF), ("Fell from High to Low", GAUGE)]
+    assert "1 rose a level or more, and 1 fell" in ann.view("model")["model"]["changes"]
+    assert not any(b"Weirton" in message.value for message in event.on(TOPICS.models))
+    event.delete("plain:1").arrive(scored(2, "It reads 2 m", "low", hours=1, edited_at=START))
+    assert examples() == []
