@@ -8,6 +8,7 @@ import subprocess
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 
 import psutil
 import typer
@@ -23,7 +24,7 @@ from crisis_triage.schemas.settings import Settings
 from crisis_triage.schemas.topics import Outgoing
 
 
-def invented(number: int) -> ScoredPost:
+def invented(number: int, type: str) -> ScoredPost:
     return ScoredPost(
         id=str(number),
         event=EVENT,
@@ -35,7 +36,7 @@ def invented(number: int) -> ScoredPost:
         url=f"https://example.org/{number}",
         lang="en",
         location=None,
-        types=["EmergingThreats"],
+        types=[type],
         type_scores=dict.fromkeys(TYPES, 0.1234),
         actionable=True,
         priority=0.1 if number % 5 else 0.7,
@@ -44,9 +45,9 @@ def invented(number: int) -> ScoredPost:
     )
 
 
-def fill(settings: Settings, count: int) -> None:
+def fill(settings: Settings, count: int, type: str = "EmergingThreats") -> None:
     topics, publisher, agent = settings.topics, Publisher(settings), Agent()
-    posts = [invented(number) for number in range(count)]
+    posts = [invented(number, type) for number in range(count)]
     publisher.publish(topics.priority(EVENT, post.level).message(post) for post in posts)
     agent.fold(posts)
     logs = {str(topic).rpartition(".")[2]: log for topic, log in agent.logs.items()}
@@ -59,25 +60,29 @@ def fill(settings: Settings, count: int) -> None:
     )
 
 
+def measure(command: list[str], out: Path) -> None:
+    start = time.monotonic()
+    process = subprocess.Popen([*OWN_COMMAND, *command, "--out", out])
+    peak = 0
+    with suppress(psutil.Error):
+        while memory := psutil.Process(process.pid).memory_info().rss:
+            peak = max(peak, memory)
+            time.sleep(0.1)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0
+    seconds, data = time.monotonic() - start, out.read_bytes()
+    print(
+        f"{out.name}: {data.count(10):,} lines, {len(data) / 1e6:.0f} MB, {seconds:.1f} s, "
+        f"{usage.ru_utime + usage.ru_stime:.1f} s of CPU, "
+        f"{peak / 1e6:.0f} MB of memory"
+    )
+
+
 def main(posts: int = typer.Argument(100_000)) -> None:
     with kafka() as folder, Rig() as rig:
         fill(rig.settings, posts)
         for out in (folder / "event.csv", folder / "event.jsonl"):
-            start = time.monotonic()
-            process = subprocess.Popen([*OWN_COMMAND, "export", EVENT, "--out", out])
-            peak = 0
-            with suppress(psutil.Error):
-                while memory := psutil.Process(process.pid).memory_info().rss:
-                    peak = max(peak, memory)
-                    time.sleep(0.1)
-            _, status, usage = os.wait4(process.pid, 0)
-            assert status == 0
-            seconds, data = time.monotonic() - start, out.read_bytes()
-            print(
-                f"{out.name}: {data.count(10):,} lines, {len(data) / 1e6:.0f} MB, {seconds:.1f} s, "
-                f"{usage.ru_utime + usage.ru_stime:.1f} s of CPU, "
-                f"{peak / 1e6:.0f} MB of memory"
-            )
+            measure(["export", EVENT], out)
 
 
 if __name__ == "__main__":

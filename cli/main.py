@@ -28,6 +28,7 @@ COMMANDS = {
     "produce": "commands.produce:produce",
     "subscribe": "commands.subscribe:subscribe",
     "console": "commands.deployment:console",
+    "report": "commands.report:report",
     "export": "commands.export:export",
     "topics": "commands.deployment:topics",
     "score": "commands.score:score",

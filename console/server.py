@@ -27,6 +27,7 @@ from ..service.map.window import Window
 from ..support.errors import TriageError
 from . import vocabulary
 from .access import LOOPBACK, access_check, add_security_headers, policy_with_tiles
+from .report_page import ReportPage
 from .views import Question, page_view
 from .worker_check import WorkerCheck
 
@@ -61,6 +62,7 @@ class ConsoleServer:
         app = web.Application(middlewares=[check], client_max_size=_MAX_REQUEST_BYTES)
         app.on_response_prepare.append(add_security_headers)
         app.router.add_get("/", self._page)
+        app.router.add_get("/report", ReportPage(self._settings).get)
         app.router.add_get("/healthz", self._health)
         app.router.add_get("/api/view", self._view)
         app.router.add_post("/api/view", self._view)

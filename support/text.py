@@ -8,6 +8,7 @@ import regex
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Control codes, line separators, and the marks that reorder what a reader sees.
 UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+RIGHT_TO_LEFT = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}]")
 # "RT @name:" and its kin, once or several times. The last name is that of the first author.
 RETWEET = regex.compile(r"^(?:\W*(?:RT|MT) ?@(\w+):?\s*)+", regex.IGNORECASE)
 

@@ -110,7 +110,8 @@ function showEvent({ event, events, settings, categories, problems, now, last_po
   const options = offered.map((one) => [one.name, eventTitle(one)]);
   if (!offered.some(({ name }) => name === event)) options.push([event, event ? `${event} (no such event yet)` : "No events yet"]);
   setOptions($("event"), options, event);
-  for (const link of document.querySelectorAll("nav a")) link.href = linkTo(placeOfView(link.dataset.view, event));
+  for (const link of document.querySelectorAll("nav [data-view]")) link.href = linkTo(placeOfView(link.dataset.view, event));
+  $("report").href = `/report?${new URLSearchParams({ event, zone: Intl.DateTimeFormat().resolvedOptions().timeZone })}`;
   showCategories(categories, address().category);
   showArea(settings.area, address().in_area);
   const isQuiet = last_post_at && now - last_post_at > QUIET_SECONDS && !settings.is_closed;

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ...alerts.position import BASES
-from ...places.areas import is_outside
+from ...places.areas import lies_outside
 from ...places.gazetteer import Gazetteer
 from ...schemas.deleted import on_covered, original_key
 from ...schemas.events import Area
@@ -269,10 +269,7 @@ class Queue:
         if subject.event not in self._areas:
             return False
         area, _ = self._areas[subject.event]
-        if isinstance(subject, Story) and (pin := subject.pin):
-            return bool(pin.location and not area.reaches(pin.location))
-        post = subject.post if isinstance(subject, Story) else subject
-        return is_outside(area, post.places, subject.location, self._gazetteer)
+        return lies_outside(area, subject, self._gazetteer)
 
     @contextmanager
     def _batch(self) -> Iterator[None]:

@@ -452,6 +452,37 @@ def test_teach_works_and_changes_the_model(shared, analysts):
     worker.stop()
 
 
+def test_the_report_opens_from_the_console_and_says_what_the_command_says(
+    shared, consoles, analysts
+):
+    plea = {"types": ["SearchAndRescue"], "url": "https://example.org/1"}
+    score(shared, "sitrep", (1, HOSTILE, "critical", plea), (2, "The bridge is shaking", "high"))
+    await_open(consoles, "sitrep", 2)
+    ann, _ = analysts("event=sitrep")
+    press(ann, "bridge", "v", "erified")
+    with ann.expect_popup() as popup:
+        ann.get_by_role("link", name="Report").click()
+    page = popup.value
+    expect(page.locator("blockquote")).to_have_text([HOSTILE, "The bridge is shaking"])
+    expect(page.locator(".facts strong")).to_have_text(["Unverified", "Verified"])
+    expect(page.locator("main")).to_have_css("overflow-wrap", "anywhere")  # its style is let in
+    assert_accessible(page)
+    page.get_by_label("Since").fill('"><b>soon')
+    page.keyboard.press("Enter")
+    expect(page.locator(".warning")).to_contain_text("""the time '"><b>soon' is unreadable""")
+    page.get_by_label("Since").fill("6h")
+    page.keyboard.press("Enter")
+    expect(page.locator(".facts .new")).to_have_count(2)
+    page.locator(".source a").first.click()
+    expect(row(page, "Help")).to_be_focused()
+    page.close()
+
+    printed = shared.run("report", "sitrep", "--since", "6h", "--zone", "+05:30").stdout
+    assert f"> {HOSTILE}" in printed
+    assert re.search(r"NEW · VERIFIED.*\n +> The bridge is shaking\n.* UTC\+05:30", printed)
+    assert "there is no event nothing" in shared.run("report", "nothing").stderr
+
+
 def test_other_sites_can_neither_act_nor_read(consoles):
     url = consoles[0]
     action = {"action": "verify", "id": "1", "event": "e", "row": "x", "by": "a"}
