@@ -12,6 +12,7 @@ BASES: tuple[Basis, ...] = get_args(Basis)  # from fine to coarse
 # A post's coordinates say where its author is. Within this distance of the place that it names,
 # they say where in that place; further off, the author is telling of somewhere else.
 _REACH_KM = {"address": 1, "site": 2, "town": 30, "region": inf, "country": inf}
+_GAP_CHARACTERS = 5  # between an address and its town, as in ", in "
 
 
 class Position(NamedTuple):
@@ -34,10 +35,22 @@ def position(subject: Story | ScoredPost) -> Position | None:
     if isinstance(subject, Story) and (pin := subject.pin):
         return pin.location and Position(pin.location, "analyst")
     post = subject.post if isinstance(subject, Story) else subject
-    named, own = _finest(post.places), subject.location
+    named, own = _finest(_of_addresses(post.places) or post.places), subject.location
     if own and (not named or any(own.km_to(at.location) <= _REACH_KM[at.basis] for at in named)):
         return Position(own, "coordinates")
     return named[0] if named else None
+
+
+def _of_addresses(places: list[Place]) -> list[Place]:
+    """The street or town that is written with an address says where that is. Other places may
+    only be the author's, or the shelter to go to."""
+    addresses = [place for place in places if place.kind == "address"]
+    return [
+        place
+        for place in places
+        if place.point and place.kind not in ("region", "country")
+        if any(one.start <= place.start <= one.end + _GAP_CHARACTERS for one in addresses)
+    ]
 
 
 def _finest(places: list[Place]) -> list[Position]:

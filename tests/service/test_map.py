@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from analysts import Console, Room
 from matplotlib.path import Path
+from msgspec.structs import replace
 from pydantic import ValidationError
 from stories import TOPICS, scored
 
@@ -20,13 +21,14 @@ from crisis_triage.service.map.window import Window
 from crisis_triage.support.errors import TriageError
 
 
-def place(name, kind, lat=None, lon=None):
-    return Place(text=name, start=0, end=len(name), kind=kind, name=lat and name, lat=lat, lon=lon)
+def place(name, kind, lat=None, lon=None, start=0):
+    span = {"start": start, "end": start + len(name)}
+    return Place(text=name, kind=kind, name=lat and name, lat=lat, lon=lon, **span)
 
 
 UTUADO, PONCE = place("Utuado", "town", 18.27, -66.7), place("Ponce", "town", 18.01, -66.61)
 ISLAND, SCHOOL = place("Puerto Rico", "country", 18.2, -66.5), place("School", "site", 18.3, -66.7)
-HOUSE = place("12 Calle Sol", "address")
+HOUSE = place("12 Calle Sol", "address", start=50)
 IN_UTUADO, IN_PONCE, IN_NEW_YORK = (
     Location(18.26, -66.71),
     Location(17.98, -66.6),
@@ -44,6 +46,8 @@ SPOT = {"lat": 18.5, "lon": -66.25}
         ([ISLAND], None, (ISLAND.point, "country", True)),
         ([ISLAND, HOUSE, UTUADO, PONCE], None, (UTUADO.point, "town", True)),
         ([UTUADO, SCHOOL], None, (SCHOOL.point, "site", False)),
+        ([PONCE, SCHOOL, HOUSE, replace(UTUADO, start=64)], None, (UTUADO.point, "town", True)),
+        ([UTUADO, HOUSE, replace(ISLAND, start=64)], None, (UTUADO.point, "town", True)),
         ([UTUADO], IN_UTUADO, (IN_UTUADO, "coordinates", False)),
         ([UTUADO, PONCE], IN_PONCE, (IN_PONCE, "coordinates", False)),
         ([ISLAND], IN_UTUADO, (IN_UTUADO, "coordinates", False)),
