@@ -66,6 +66,7 @@ class Pinning {
     const { row } = this;
     this.row = null;
     form.hidden = true;
+    showPostText($("pin-text"), "");
     map.invalidateSize();
     if (returnsFocus && row.element.isConnected) row.focus();
     this.#resolve(answer);

@@ -9,7 +9,8 @@ import { showClusters } from "./map-clusters.js";
 import { pinning } from "./map-pin.js";
 import { page } from "./page.js";
 
-const FIT = { padding: [45, 45], ...AT_ONCE }, FIRST_ZOOM = 11;
+const FIT = { padding: [45, 45], maxZoom: 11, ...AT_ONCE };
+const FEW_PINS = 10; // which say less of where an event is than its area does
 const highlight = L.marker([0, 0], { icon: L.divIcon({ className: "highlight", iconSize: [60, 60] }), interactive: false, keyboard: false, zIndexOffset: -2000 });
 const area = L.circle([0, 0], { className: "area", interactive: false });
 let fittedEvent = null, followed = "", isFollowing = false;
@@ -24,11 +25,12 @@ export function showMap(view) {
   // Only once for an event, since a map that moved by itself would move under the pointer.
   if (fittedEvent !== view.event && (main || circle)) {
     fittedEvent = view.event;
-    map.invalidateSize().fitBounds(main ? boundsOf(main) : area.getBounds(), { ...FIT, maxZoom: FIRST_ZOOM });
+    map.invalidateSize().fitBounds(circle && pinned < FEW_PINS ? area.getBounds() : boundsOf(main), FIT);
   }
   if (!page.window) ask();
   if (zoom === map.getZoom()) showClusters(clusters, choose);
   showOutlines();
+  if (pinning.isOn && !pinning.row.item) pinning.end(); // its post was deleted
   followFocus();
   setText($("map-pinned"), `${pinned.toLocaleString()} pinned`);
   setText($("map-outside"), `${outside.toLocaleString()} out of view`);
@@ -80,4 +82,7 @@ function followFocus() {
 map.on("moveend", ask);
 $("list").addEventListener("focusin", () => page.view?.map && followFocus());
 $("map-unpinned").addEventListener("click", () => narrowTo("none"));
-$("map-outside").addEventListener("click", () => map.fitBounds(boundsOf(page.view.map.whole), { ...FIT, maxZoom: FIRST_ZOOM }));
+$("map-outside").addEventListener("click", () => {
+  const [main, whole] = [page.view.map.main, page.view.map.whole].map(boundsOf);
+  map.fitBounds(map.getBounds().contains(main) ? whole : main, FIT);
+});

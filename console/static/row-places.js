@@ -5,7 +5,7 @@ import { coordinates } from "./format.js";
 
 export const BASES = {
   analyst: "pinned by an analyst",
-  coordinates: "posted from here",
+  coordinates: "the post's coordinates",
   address: "this address",
   site: "this site",
   town: "town only",

@@ -69,11 +69,11 @@ def overview(queue: Queue, wanted: QueueFilter, window: Window | None) -> Overvi
     """The filter's `at` narrows only the list. A page has no window until it has had `main`."""
     where, values = replace(wanted, at="").condition()
     query = f"SELECT id, lat, lon, basis, rank, tags FROM rows WHERE {where} ORDER BY urgency, id"
-    rows = queue.db.execute(query, values).fetchall()
-    if not (pinned := [row for row in rows if row[1] is not None]):
+    rows = np.fromiter(queue.db.execute(query, values), "O, f8, f8, f8, i8, i8")  # NULL is NaN
+    if not len(pinned := rows[~np.isnan(rows["f1"])]):
         return Overview([], 0, 0, len(rows), None, None)
-    ids, lats, lons, *columns = zip(*pinned, strict=True)
-    pins = _Pins(np.array(ids, object), np.array([lats, lons]).T, *map(np.array, columns))
+    ids, lats, lons, bases, ranks, tags = (pinned[f"f{column}"] for column in range(6))
+    pins = _Pins(ids, np.column_stack([lats, lons]), bases.astype(int), ranks, tags)
     clusters = list(_clusters(queue, wanted.event, pins, window)) if window else []
     outside = len(pinned) - sum(cluster.count for cluster in clusters)
     return Overview(clusters, len(pinned), outside, len(rows) - len(pinned), *_extents(pins))
@@ -108,7 +108,7 @@ def _named(pins: _Pins) -> str:
     """The id of one at the place that most of them name, if any has a name."""
     named = pins.only(has_name) if (has_name := pins.bases >= _ADDRESS).any() else pins
     _, firsts, counts = np.unique(named.points[:, 0], return_index=True, return_counts=True)
-    return named.ids[firsts[counts.argmax()]]
+    return str(named.ids[firsts[counts.argmax()]])
 
 
 def _cluster(pins: _Pins, point: np.ndarray, top: Subject, named: Position | None) -> Cluster:
