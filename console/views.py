@@ -214,7 +214,8 @@ def _what(action: Action) -> str:
     if action.kind == "note":
         return f"noted: {action.note}"
     if action.kind == "pin":
-        return f"pinned it at {action.location}" if action.location else "removed the pin"
+        did = f"pinned it at {action.location}" if action.location else "removed the pin"
+        return did + ", with its incident" * bool(action.follows)
     if action.follows and action.kind == "split":
         return "split another story from its incident"
     if action.kind != "label":

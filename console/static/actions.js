@@ -142,7 +142,7 @@ async function setPin(row) {
   if (place.view !== "map") await page.go({ ...(place.view ? { event: place.event } : place), view: "map", story: item.id });
   const [{ pinning }] = await Promise.all([import("./map-pin.js"), import("./map-view.js")]);
   const location = await pinning.choose(row);
-  if (location !== undefined) actOn(row, item, { action: "pin", location }, location ? "Pinned." : "Pin removed.");
+  if (location !== undefined) actOn(row, item, { action: "pin", location }, `${location ? "Pinned" : "Pin removed"}${row.seen && item.incident ? ", with its incident" : ""}.`);
 }
 
 let picked = null; // the row that is to be merged, as it was then

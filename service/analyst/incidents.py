@@ -9,7 +9,7 @@ from ...alerts.handling import following
 from ...schemas.actions import Action
 from ...schemas.stories import Story
 from ...support.errors import TriageError
-from .commands import Merge, RowCommand, SetState, Split, Undo
+from .commands import Merge, RowCommand, SetPin, SetState, Split, Undo
 from .queue import Queue
 
 MAX_MERGED = 500  # stories in an incident
@@ -24,6 +24,9 @@ def with_its_incident(
         case SetState():
             others = _others_seen(command, story, queue)
             rest = [following(first, one) for one in others if _goes_along(one, story)]
+        case SetPin():
+            others = _others_seen(command, story, queue)
+            rest = [following(first, one, location=first.location) for one in others]
         case Merge():
             first, *rest = _merge(first, command, story, queue)
         case Split():

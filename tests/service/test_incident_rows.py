@@ -158,3 +158,11 @@ def test_what_cannot_be_merged_or_split_is_refused_with_the_reason(room, ann):
     ann.view()
     with pytest.raises(TriageError, match="Bo has merged or split it since"):
         ann.do("undo", fire, undoes=id)
+
+
+def test_a_pin_on_an_incidents_row_and_its_undo_cover_its_stories(room, ann):
+    shown = ann.rows()[0]
+    pinning = whole(ann, "pin", shown, location={"lat": 18.4, "lon": -66.9})
+    assert ann.texts(show="all", at="18,-67,19,-66") == DAM
+    whole(ann, "undo", shown, undoes=pinning)
+    assert [story.pin for story in room.stories] == [None] * 4
