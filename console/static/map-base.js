@@ -13,12 +13,13 @@ const ZOOMS = { "+": 1, "=": 1, "-": -1 };
 export const AT_ONCE = { animate: false };
 export const map = L.map($("map"), {
   center: [20, 0], zoom: 2, minZoom: 1, maxZoom: MAX_ZOOM, worldCopyJump: true,
-  attributionControl: false, keyboard: false, inertia: false, zoomAnimation: false, fadeAnimation: false,
+  trackResize: false, attributionControl: false, keyboard: false, inertia: false, zoomAnimation: false, fadeAnimation: false,
 });
 L.control.scale({ imperial: false }).addTo(map);
 // The map is hidden in other views, and has no size then.
 new ResizeObserver(() => $("map").offsetWidth && map.invalidateSize()).observe($("map"));
 
+map.on("moveend", () => Math.abs(map.getCenter().lng) > 360 && map.panTo(map.getCenter().wrap(), AT_ONCE));
 $("map").addEventListener("keydown", (event) => {
   const { key, shiftKey } = event;
   if (event.ctrlKey || event.metaKey || event.altKey || !(key in ARROWS || key in ZOOMS)) return;

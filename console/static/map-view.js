@@ -32,6 +32,7 @@ export function showMap(view) {
   showOutlines();
   if (pinning.isOn && !pinning.row.item) pinning.end(); // its post was deleted
   followFocus();
+  for (const level of ["medium", "low"]) $("map-legend").querySelector(`[data-level=${level}]`).hidden = !clusters.some(({ levels }) => levels[level]);
   setText($("map-pinned"), `${pinned.toLocaleString()} pinned`);
   setText($("map-outside"), `${outside.toLocaleString()} out of view`);
   $("map-outside").hidden = !outside || zoom === null;
