@@ -8,7 +8,7 @@ import { page } from "./page.js";
 import { showPostText } from "./post-text.js";
 
 export function showModel({ model: { model, serving, learning, changes, risen, fallen, history } }) {
-  setText($("serving"), serving);
+  setText($("serving").querySelector("strong"), serving);
   setText($("learning"), learning);
   $("rollback").hidden = !model;
   $("changes").hidden = !changes;

@@ -149,7 +149,8 @@ class Rescorer:
         self._record(
             replace(row, request=request.id if request else row.request, result=result, error=error)
         )
-        self._schedule.note_pass(row.event, self.clock(), running.seconds, has_failed=bool(error))
+        if error or not request:
+            self._schedule.note_pass(row.event, self.clock(), running.seconds, bool(error))
         if result:
             counts = result.posts, result.rose, result.fell
             log.info("%s: %d posts rescored; %d rose and %d fell", row.event, *counts)

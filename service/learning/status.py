@@ -93,23 +93,21 @@ def changes(rescoring: Rescoring) -> str:
         return f"Recent posts could not be ranked again: {rescoring.error}."
     if not (result := rescoring.result):
         return "Open stories and recent posts are being ranked again."
-    said = [f"{rescoring.model} ranked {_counted(result.posts, 'recent post')} again"]
+    ranked, said = f"{_counted(result.posts, 'recent post')} ranked again by {rescoring.model}", []
     if result.rose or result.fell:
-        said[0] += f": {result.rose:,} rose a level or more, and {result.fell:,} fell"
+        said += [f"Of {ranked}, {_some(result.rose)} rose in level and {_some(result.fell)} fell"]
     elif result.posts:
-        said[0] += ", and none changed its level"
-    else:
-        said = ["There was no earlier post to rank again"] * (not result.taken_in)
-    if result.became_alerts or result.ceased_alerts:
-        said += [
-            f"{result.became_alerts:,} rose to High or Critical, "
-            f"and {result.ceased_alerts:,} fell below High"
-        ]
+        said += [f"Of {ranked}, none changed its level"]
+    elif not result.taken_in:
+        said += ["There was no earlier post to rank again"]
+    if result.became_alerts:
+        said += [f"{_counted(result.became_alerts, 'post')} rose into the queue"]
+    if result.ceased_alerts:
+        said += [f"{_counted(result.ceased_alerts, 'post')} fell below High"]
     if result.taken_in:
         taken = _counted(result.taken_in, "post")
-        said += [
-            f"{taken} came from unassigned, {result.taken_in_alerts:,} of them High or Critical"
-        ]
+        urgent = _some(result.taken_in_alerts)
+        said += [f"{taken} came from unassigned, {urgent} of them High or Critical"]
     if result.left:
         said += [f"{_counted(result.left, 'post')} that analysts had handled stayed in unassigned"]
     return " ".join(f"{sentence}." for sentence in said)
@@ -166,6 +164,10 @@ def _rollback(rollback: Rollback) -> Entry:
     text = f"the event went back to {described(rollback.restored)}."
     who = f"by {rollback.by}" if rollback.by else "from the command line"
     return Entry(rollback.at, f"Rolled back {rollback.undone.model}", text, who)
+
+
+def _some(count: int) -> str:
+    return f"{count:,}" if count else "none"
 
 
 def _counted(count: int, noun: str) -> str:

@@ -79,6 +79,28 @@ def test_labels_change_later_records_on_every_worker_until_rolled_back(deploymen
     eventually(lambda: latest(deployment, "flood")["promotions"])
 
 
+def test_rescore_takes_in_what_a_new_rule_matches_and_earlier_posts_follow_the_model(deployment):
+    def scored(id):
+        records = (json.loads(message.value()) for message in deployment.messages("scored"))
+        return [record for record in records if (record["id"], record["event"]) == (id, "flood")]
+
+    worker = deployment.start("worker", "--role", "score", "--role", "train")
+    early = {"id": "early", "text": WEATHER, "event": "flood"}
+    deployment.send(early, {"id": "missed", "text": "trapped roof rescue lane"})
+    deployment.records(2)
+    worker.wait_for("The train agent has")
+    assert "no event fire" in deployment.run("rescore", "fire").stderr
+    assert deployment.run("events", "add", "flood", "--keyword", "lane").returncode == 0
+    assert "1 post came from unassigned" in deployment.run("rescore", "Flood").stdout
+
+    send_labels(deployment, tiny.habit_posts("flood", 60))
+    model = promoted(deployment)
+    eventually(lambda: scored("early")[-1]["model"] == model)
+    assert "Advice" in scored("early")[-1]["types"]
+    assert len({record["scored_at"] for record in scored("early")}) == 1
+    assert len(deployment.messages(r"flood\.\w+")) == 2
+
+
 def test_a_damaged_or_missing_bundle_leaves_the_old_model_serving(deployment):
     trainer, worker = deployment.worker("train"), deployment.worker()
     send_labels(deployment, tiny.habit_posts("flood", 60))

@@ -432,6 +432,7 @@ def test_teach_works_and_changes_the_model(shared, analysts):
         expect(bo.locator("#correct")).to_be_hidden()
     bo.get_by_role("link", name="Model").click()
     expect(bo.locator("#serving")).to_contain_text("scored by flood-")
+    expect(bo.locator("#changes")).to_contain_text("ranked again by flood-")
     assert_accessible(bo)
     probes = iter(range(10**6))
 
@@ -444,6 +445,7 @@ def test_teach_works_and_changes_the_model(shared, analysts):
     bo.get_by_role("button", name="Roll back").click()
     bo.get_by_role("button", name="Roll it back").click()
     expect(bo.locator("#serving")).to_contain_text("It was rolled back")
+    expect(bo.locator("#decisions li").first).to_contain_text("went back to the base model")
 
     # The trainer has suggested other posts by now, and Ann still has the first ones on screen.
     for one in rows(ann).all():

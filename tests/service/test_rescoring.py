@@ -149,7 +149,7 @@ def test_the_model_view_shows_what_rose_and_fell_until_it_is_deleted_or_edited()
     event.rescore({ROOF: "critical"})
     ann = Console(event)
     assert examples() == [("Rose from Low to Critical", ROOF), ("Fell from High to Low", GAUGE)]
-    assert "1 rose a level or more, and 1 fell" in ann.view("model")["model"]["changes"]
+    assert "1 rose in level and 1 fell" in ann.view("model")["model"]["changes"]
     assert not any(b"Weirton" in message.value for message in event.on(TOPICS.models))
     event.delete("plain:1").arrive(scored(2, "It reads 2 m", "low", hours=1, edited_at=START))
     assert examples() == []
