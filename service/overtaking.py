@@ -10,7 +10,7 @@ Neither may be lost, so it is scored in its turn, and once more after the parked
 
 import sqlite3
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -21,7 +21,7 @@ import msgspec
 from ..alerts.wording import digest
 from ..feeds.items import Item
 from ..schemas.deleted import DeletedKeys
-from ..schemas.edits import edit_time, plain_name, same_author
+from ..schemas.edits import Stamps, edit_time, plain_name, same_author
 from ..schemas.records import Deletion, Post
 from ..support.database import open_database
 
@@ -57,16 +57,14 @@ class Version(NamedTuple):
 
     def outdates(self, other: "Version") -> bool:
         """Only on evidence, as the alert agent judges an edit."""
-        is_theirs = same_author(self.author, other.author)
-        if is_theirs is False or self.event != other.event:
+        if self.event != other.event:
             return False
-        if other.edited:
-            return other.edited < self.edited
-        if other.created and self.created not in (0, other.created, self.edited):
-            return False  # X dates an edit as a post of its own
+        ours, theirs = (Stamps(one.author, one.created, one.edited) for one in (self, other))
+        if (verdict := ours.outdates(theirs)) is not None:
+            return verdict
         if self.edited:
             return other.arrived <= self.arrived
-        return bool(is_theirs) and other.arrived < self.arrived
+        return bool(same_author(self.author, other.author)) and other.arrived < self.arrived
 
 
 def _hashed(name: str | None) -> str:
@@ -94,18 +92,19 @@ def is_overtaken(post: Item, arrived: float, deleted: DeletedKeys) -> bool:
 
 
 class ParkedKeys:
-    """The keys that this worker has parked. A full disk only turns this off."""
+    """The keys that this worker has parked, or found parked. A full disk only turns this off."""
 
     def __init__(self, path: Path, hours: float) -> None:
         self._db = open_database(path, FORMAT_VERSION, _SCHEMA)
         self._seconds = 3600 * hours
         self._tidied_at = 0.0
 
-    def add(self, posts: Sequence[tuple[Post, int]]) -> None:
-        """Each with its lane. A second text leaves a blank, which differs from every text: Kafka
-        may never get the second, and then it must still overtake the first when it comes again."""
+    def add(self, posts: Iterable[tuple[str, int, str]]) -> None:
+        """Each one's key, lane and digest of its text. A second text leaves a blank, which differs
+        from every text: Kafka may never get the second, and then it must still overtake the first
+        when it comes again."""
         now = time.time()
-        rows = [(post.key, lane, digest(post.text), now) for post, lane in posts]
+        rows = [(*post, now) for post in posts]
         with suppress(sqlite3.OperationalError), self._db as db:
             db.executemany(_ADD, rows)
             if now > self._tidied_at + _TIDY_SECONDS:

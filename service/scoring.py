@@ -20,7 +20,7 @@ from ..models.onnx.device import Device
 from ..models.scorer import EventModel, Scorer
 from ..models.scores import Score
 from ..schemas.deleted import DeletedKeys
-from ..schemas.edits import edit_time, same_author
+from ..schemas.edits import Stamps, edit_time, same_author
 from ..schemas.ontology import ACTIONABLE
 from ..schemas.records import Deletion, Post, ScoredPost
 from ..schemas.settings import Settings
@@ -90,17 +90,20 @@ class Intake:
 
 def _is_older_version(post: Post, edit: Post) -> bool:
     """Only on evidence: ids are reused, and another post under this one must not be lost."""
-    assert edit.edited_at
-    at, is_theirs = edit.edited_at.timestamp(), same_author(post.author, edit.author)
-    if is_theirs is False:
-        return False
-    if post.edited_at:
-        return post.edited_at.timestamp() < at
-    ours, theirs = (p.created_at and p.created_at.timestamp() for p in (post, edit))
-    if ours and theirs:
-        return ours <= at and theirs in (ours, at)  # X dates an edit as a post of its own
-    is_named = edit.source == "x" and theirs == at  # X's edit names the tweet that it replaces
-    return (ours or at) <= at and (is_theirs or is_named or nearly_the_same(post, edit))
+    ours, theirs = _stamps(post), _stamps(edit)
+    if (verdict := theirs.outdates(ours)) is not None:
+        return verdict
+    is_named = edit.source == "x" and theirs.created == theirs.edited  # X names what it replaces
+    is_dated = bool(ours.created and theirs.created)
+    return ours.created <= theirs.edited and (
+        is_dated or is_named or same_author(post.author, edit.author) or nearly_the_same(post, edit)
+    )
+
+
+def _stamps(post: Post) -> Stamps:
+    return Stamps(
+        post.author, *(t.timestamp() if t else 0 for t in (post.created_at, post.edited_at))
+    )
 
 
 class Scored(NamedTuple):

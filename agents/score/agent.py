@@ -15,6 +15,7 @@ from ...alerts.wording import fingerprint, is_retweet
 from ...broker.admin import Admin
 from ...broker.client import open_registry
 from ...broker.control import ControlTable, Deletions
+from ...broker.lag import LagProbe
 from ...broker.publisher import Publisher
 from ...feeds.errors import Reason, Rejected
 from ...feeds.items import Item, Kind, Notice
@@ -38,7 +39,7 @@ from .crash_guard import CrashGuard
 from .event_topics import EventTopics
 from .linked_deletions import LinkedDeletions
 from .live_models import LiveModels
-from .parking import Parking, unparked
+from .parking import Parking, read_waiting, unparked
 from .slices import BatchOutput, slices
 from .turns import Turns
 
@@ -56,6 +57,8 @@ async def run(settings: Settings, health: Health) -> NoReturn:
     topics, admin, deletions = settings.topics, Admin(settings), Deletions(settings)
     turns = Turns(settings.batch_size, topics.deferred.name)
     metrics.PARKED_AGE.set_function(turns.longest_wait)
+    parked = ParkedKeys(slot.folder / "parked.sqlite", settings.retention_hours)
+    probe = LagProbe(settings, f"{settings.prefix}.score")
     agent = ScoreAgent(
         settings,
         health,
@@ -65,7 +68,7 @@ async def run(settings: Settings, health: Health) -> NoReturn:
         LinkedPosts(deletions, slot.folder / "links.sqlite"),
         EventTopics(admin, settings),
         turns,
-        Parking(topics, admin, ParkedKeys(slot.folder / "parked.sqlite", settings.retention_hours)),
+        Parking(topics, admin, parked, partial(read_waiting, settings, probe)),
         Publisher(settings),
         CrashGuard(slot.folder),
     )
@@ -123,7 +126,7 @@ class ScoreAgent(Agent):
         self._texts_read = models.scorer.scored  # by a model, and not from the cache
 
     def take_over(self, partitions: Collection[int]) -> None:
-        self._parking.count_partitions()
+        self._parking.take_over()
 
     def handle(self, batch: list[Incoming]) -> Confirm:
         self._decoder.wait_for_schemas(batch)
@@ -170,10 +173,9 @@ class ScoreAgent(Agent):
         ]
 
     def _score_or_park(self, posts: list[Post], batch: list[Incoming], output: BatchOutput) -> None:
-        """Posts under one key are scored at once, so that they stay in their order."""
-        if repeated := output.arrivals.repeated:
-            self._score([post for post in posts if post.key in repeated], batch, output)
-            posts = [post for post in posts if post.key not in repeated]
+        """Differing posts under one key must stay in their order, so none of them is parked."""
+        versions = [post for post in posts if post.key in output.arrivals.changed]
+        posts = [post for post in posts if post.key not in output.arrivals.changed]
         with self._guard.in_hand(batch), metrics.SCREEN_SECONDS.time():
             finished, waiting = screen_posts(self._models.scorer, posts, self._models.by_event)
         self._publish(finished, output)
@@ -181,6 +183,7 @@ class ScoreAgent(Agent):
         for span in self._turns.in_time([text.urgency for text in waiting]):
             self._score([post for text in waiting[span] for post in text.posts], batch, output)
             done = span.stop
+        self._score(versions, batch, output)
         # Scoring a much-copied text now costs less than parking all the copies that will come.
         copied = (text for text in waiting[done:] if len(text.posts) >= _MANY_COPIES)
         self._score([post for text in copied for post in text.posts], batch, output)

@@ -5,14 +5,18 @@ likeliest pleas still go first. A parked post is a raw message, with headers tha
 came from."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from ...alerts.wording import digest
 from ...broker.admin import Admin
+from ...broker.lag import LagProbe
+from ...broker.reader import PartitionReader
 from ...models.scores import LIKELY_ALERT, LIKELY_CRITICAL
 from ...schemas.edits import edit_time
 from ...schemas.records import Post
+from ...schemas.settings import Settings
 from ...schemas.topics import LANES, SCHEMA_ID_HEADER, UNASSIGNED, Incoming, Outgoing, Topics
 from ...service.overtaking import ParkedKeys, edit_notice
 from ...service.scoring import Waiting
@@ -20,6 +24,7 @@ from . import metrics
 from .slices import BatchOutput
 
 _LANE_NAMES = {str(lane).encode(): lane for lane in range(LANES)}
+_MOST_READ = 100_000  # parked posts at a rebalance, for which new posts wait a second or two
 
 
 def lane_of(urgency: float) -> int:
@@ -40,19 +45,41 @@ def unparked(message: Incoming) -> Incoming:
     return message
 
 
+def read_waiting(settings: Settings, probe: LagProbe, partitions: int) -> Iterator[list[Incoming]]:
+    """The latest parked posts that no worker has finished."""
+    topic = settings.topics.deferred
+    found = probe.offsets([(topic.name, index) for index in range(partitions)])
+    waiting = {index: offsets for (_, index), offsets in found.items() if offsets.lag}
+    for index, offsets in waiting.items():
+        with PartitionReader(settings, topic, index) as reader:
+            reader.seek(offsets.end - min(offsets.lag, _MOST_READ // len(waiting)))
+            yield from reader.batches_to(offsets.end)
+
+
 class Parking:
     """Makes the messages that park posts, and keeps a parked post from undoing a later version."""
 
-    def __init__(self, topics: Topics, admin: Admin, keys: ParkedKeys) -> None:
+    def __init__(
+        self,
+        topics: Topics,
+        admin: Admin,
+        keys: ParkedKeys,
+        read_waiting: Callable[[int], Iterable[list[Incoming]]],
+    ) -> None:
+        """`read_waiting` is given the number of partitions, and reads the posts that wait."""
+        self._read_waiting = read_waiting
         self._topics = topics
         self._admin = admin
         self._keys = keys
         self._partitions = topics.deferred.partitions
 
-    def count_partitions(self) -> None:
-        """An operator may have made the topic, or added to it."""
+    def take_over(self) -> None:
+        """An operator may have made the topic, or added to it. And edits now come to this worker
+        whose posts another one parked."""
         found = self._admin.partition_counts().get(self._topics.deferred.name)
         self._partitions = found or self._partitions
+        for messages in self._read_waiting(found or 0):
+            self._keys.add((m.key_text, parked_lane(m), m.header("text")) for m in messages)
 
     def park(self, waiting: Sequence[Waiting], output: BatchOutput) -> None:
         self._send([(post, lane_of(t.urgency)) for t in waiting for post in t.posts], output)
@@ -71,7 +98,7 @@ class Parking:
     def _send(self, posts: list[tuple[Post, int]], output: BatchOutput) -> None:
         if posts:
             output.send([(self._message(*pair, output), pair[0].key) for pair in posts])
-            self._keys.add(posts)
+            self._keys.add((post.key, lane, digest(post.text)) for post, lane in posts)
             metrics.PARKED.inc(len(posts))
 
     def _message(self, post: Post, lane: int, output: BatchOutput) -> Outgoing:
@@ -81,6 +108,7 @@ class Parking:
         headers = (
             ("lane", b"%d" % lane),
             ("event", (post.event or UNASSIGNED).encode()),
+            ("text", digest(post.text).encode()),
             ("origin", origin.place.encode()),
             ("arrived", b"%d" % round(origin.timestamp * 1000)),
         )

@@ -32,7 +32,8 @@ class Arrivals:
     """The message that each post of a batch came in; for a repeated key, the last."""
 
     def __init__(self) -> None:
-        self.repeated: set[str] = set()
+        self.changed: set[str] = set()  # keys that came again with another post, or version
+        self._posts: dict[str, Post] = {}
         self._messages: dict[str, Incoming] = {}
         self._items: Counter[int] = Counter()  # of each message
 
@@ -40,8 +41,8 @@ class Arrivals:
         self._items.update(id(message) for message, _ in contents)
         for message, item in contents:
             if isinstance(item, Post):
-                if (key := item.key) in self._messages:
-                    self.repeated.add(key)
+                if self._posts.setdefault(key := item.key, item) != item:
+                    self.changed.add(key)
                 self._messages[key] = message
 
     def message(self, post: Identified) -> Incoming:
@@ -52,7 +53,7 @@ class Arrivals:
 
     def is_alone(self, post: Post) -> bool:
         """Whether its message holds just this post."""
-        return post.key not in self.repeated and self._items[id(self.message(post))] == 1
+        return post.key not in self.changed and self._items[id(self.message(post))] == 1
 
 
 class _Sent(NamedTuple):

@@ -42,6 +42,7 @@ class Worker:
         scorer.screen = lambda texts, _: [Screened(None, 0.1)] * len(texts)
         scorer.score = lambda texts, _: [SCORE] * len(texts)
         self._turns, self.publisher = Mock(), Mock(send=self._send, confirm=lambda _: [])
+        admin, parked = Mock(partition_counts=dict), ParkedKeys(self._folder / "parked.sqlite", 1)
         self._agent = ScoreAgent(
             settings,
             Mock(),
@@ -51,7 +52,7 @@ class Worker:
             LinkedPosts(deleted),
             Mock(admit=lambda events, _: set(events)),
             self._turns,
-            Parking(settings.topics, Mock(), ParkedKeys(self._folder / "parked.sqlite", 1)),
+            Parking(settings.topics, admin, parked, lambda _: [self.logs["triage.deferred"]]),
             self.publisher,
             CrashGuard(self._folder),
         )
@@ -60,6 +61,12 @@ class Worker:
         self._turns.in_time = lambda texts: [] if is_behind else [slice(0, len(texts))]
         value = json.dumps({"id": 1, "event": "flood", "text": text} | fields).encode()
         self._agent.handle([Incoming("triage.raw", 0, 0, next(self._times), None, value, {})])()
+
+    def hand_over(self, folder):
+        """To a worker that has parked nothing."""
+        self._folder = folder
+        self.start()
+        self._agent.take_over([0])
 
     def catch_up(self):
         """Returns the text of every record so far."""
@@ -98,6 +105,20 @@ def test_a_later_version_wins_at_a_worker_with_no_screen(worker, fields):
     worker.start(has_screen=False)
     worker.receive(LATER, **fields)
     assert worker.catch_up()[-1] == LATER
+
+
+def test_an_undated_edit_stays_the_latest_at_the_partitions_next_owner(worker, tmp_path_factory):
+    worker.hand_over(tmp_path_factory.mktemp("next"))
+    worker.receive(LATER)
+    assert worker.catch_up() == [LATER, FIRST, LATER]
+
+
+def test_a_post_that_a_batch_holds_twice_waits_its_turn_and_versions_stay_in_order(tmp_path):
+    worker, posts = Worker(tmp_path), [(1, "Lunch"), (1, "Lunch"), (2, FIRST), (2, LATER)]
+    worker._turns.in_time = lambda _: []
+    values = (json.dumps({"id": id, "event": "e", "text": text}).encode() for id, text in posts)
+    worker._agent.handle([Incoming("triage.raw", 0, 0, 1, None, value, {}) for value in values])()
+    assert worker.catch_up() == [FIRST, LATER, "Lunch", "Lunch"]
 
 
 def test_an_edit_that_is_dated_in_the_future_stays_the_latest(worker):

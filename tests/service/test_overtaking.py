@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 from stories import START
 
+from crisis_triage.alerts.wording import digest
 from crisis_triage.schemas.deleted import DeletedKeys
 from crisis_triage.schemas.records import Post
 from crisis_triage.service.overtaking import ParkedKeys, edit_notice, is_overtaken
@@ -46,6 +47,7 @@ def test_a_parked_post_is_dropped_only_on_evidence(parked, later, seconds_later,
 
 def test_another_text_under_a_parked_key_is_known_after_a_restart(tmp_path):
     one, two = Post(id="1", text="rain"), Post(id="2", text="wind")
-    ParkedKeys(tmp_path / "keys", 1).add([(one, 2), (one, 0), (two, 1)])
+    parked = [(post.key, lane, digest(post.text)) for post, lane in [(one, 2), (one, 0), (two, 1)]]
+    ParkedKeys(tmp_path / "keys", 1).add(parked)
     later = [Post(id="1", text="trapped"), two, Post(id="3", text="rain")]
     assert ParkedKeys(tmp_path / "keys", 1).overtaken_lanes(later) == {"plain:1": [0, 2]}
