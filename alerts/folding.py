@@ -54,6 +54,7 @@ class Folding:
     ) -> None:
         """A rescored post changes no story that `is_finished`: a rise would open it again."""
         self.deleted_words: list[DeletedWords] = []
+        self.deleted_retweets: list[Member] = []
         self.members: list[tuple[str, Member | None]] = []
         self.stories: dict[str, set[str]] = {}  # those touched, with their touched posts' keys
         self.clashes = 0
@@ -100,6 +101,7 @@ class Folding:
         post, tally = member.post, member.tally
         if self._is_deleted(post) if post else member.key in self._deleted:
             said = self._said_by(member) if post and not is_retweet(post) else []
+            self.deleted_retweets += [member] if post and is_retweet(post) else []
             self.drop(member)
             self._delete_words(said)
         elif post and (rest := without_deleted_parts(post, self._deleted)) != post:
@@ -111,6 +113,7 @@ class Folding:
         for sample in self._index.possible_retweets(original):
             if sample.post and self._repeats_deleted_words(sample.post):
                 for member in self._index.copies(sample.post):
+                    self.deleted_retweets.append(member)
                     self.drop(member)
 
     def touch(self, story: str, *keys: str) -> None:

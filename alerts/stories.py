@@ -16,7 +16,7 @@ from ..schemas.events import EventRule
 from ..schemas.ontology import LEVELS, NEEDS, TYPES, Level
 from ..schemas.parts import without_deleted_parts
 from ..schemas.records import LabelledPost, ScoredPost
-from ..schemas.stories import EXPIRED, WORDS, DeletedWords, Story
+from ..schemas.stories import EXPIRED, WORDS, DeletedWords, Member, Story
 from ..schemas.topics import Incoming, Outgoing, RecordTopic, Topics
 from .corrections import uncorrected, uncorrected_post
 from .folding import Folding
@@ -56,6 +56,8 @@ class Analysts(Protocol):
     rules: dict[str, EventRule]
 
     def label(self, key: str) -> LabelledPost | None: ...
+
+    def label_erasure(self, key: str) -> list[Outgoing]: ...
 
     def story(self, story: Story) -> Story: ...
 
@@ -236,6 +238,7 @@ class Stories:
         """Each step is confirmed before the next."""
         topics, changes = self._topics, self._incidents.settle(self._changed_stories(folding))
         self._output.publish([topics.deletions.message(words) for words in folding.deleted_words])
+        self._erase_labels(folding.deleted_retweets)
         self._output.publish([_message(topics.members, *change) for change in folding.members])
         self._output.publish(self._incidents.take_actions())
         headers = ((EXPIRED, b"true"),) if is_expiry else ()
@@ -255,6 +258,12 @@ class Stories:
         kinds = Counter(_kind(story, is_expiry) for story in changes.values())
         for kind, number in (*kinds.items(), ("clash", folding.clashes)):
             self._output.count(kind, number)
+
+    def _erase_labels(self, retweets: Iterable[Member]) -> None:
+        """They hold the deleted words, under a key that no deletion names."""
+        labels = ((self._analysts.label(member.key), member) for member in retweets)
+        keys = (label.key for label, member in labels if label and is_label_of(label, member))
+        self._output.publish([m for key in keys for m in self._analysts.label_erasure(key)])
 
     def _erase_actions(self, subjects: Iterable[str]) -> None:
         """A note may quote its post."""

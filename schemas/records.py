@@ -186,6 +186,7 @@ class LabelledPost(Identified, frozen=True, kw_only=True):
     priority: Level | None = None
     needs: list[Need] | None = None
     category: str | None = None
+    retweet_of: str | None = None  # so that the label goes with a deleted original
     edition: str | None = None  # of TREC-IS; the 2018 one had no Location type
 
 

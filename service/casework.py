@@ -85,6 +85,9 @@ class Casework:
     def label(self, key: str) -> LabelledPost | None:
         return self.labels.get(key)
 
+    def label_erasure(self, key: str) -> list[Outgoing]:
+        return [self._topics.labels.tombstone(held) for held in self.labels.held_as(key)]
+
     def watched(self, post: ScoredPost) -> list[str]:
         """The terms of its event's watchlist that it has."""
         watchlist = self._watchlists.get(post.event)
@@ -105,11 +108,15 @@ class Casework:
         earlier = self.labels_of(subject)
         # A story keeps one label, or its posts would teach different things.
         gone = [old.key for old in earlier if old.key != post.key or not label]
-        messages = [
-            self._topics.labels.tombstone(k) for key in gone for k in self.labels.held_as(key)
-        ]
+        messages = [message for key in gone for message in self.label_erasure(key)]
         if label:
-            said = {"id": post.id, "source": post.source, "text": post.text, "event": post.event}
+            said: dict[str, Any] = {
+                "id": post.id,
+                "source": post.source,
+                "text": post.text,
+                "event": post.event,
+            }
+            said["retweet_of"] = None if isinstance(post, Suggestion) else post.retweet_of
             messages.insert(0, self._topics.labels.message(LabelledPost(**said, **asdict(label))))
         if not isinstance(subject, Suggestion):
             messages += self._raise(subject, label, now)

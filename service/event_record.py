@@ -170,7 +170,7 @@ class EventRecord:
                 yield post_row(post, casework, story and casework.story(story))
         for label in casework.labels.of_event(self._event):
             has_post = self._db.execute("SELECT 1 FROM posts WHERE key = ?", [label.key]).fetchone()
-            if not has_post and label.key not in deleted:
+            if not has_post and not deleted.covers(label):
                 yield label_row(without_deleted_quote(label, deleted))
 
     def story_rows(self, casework: Casework, deleted: DeletedKeys) -> Iterator[Row]:

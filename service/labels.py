@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..alerts.wording import nearly_the_same
 from ..feeds.errors import Rejected
 from ..feeds.files.labels import decode_label
-from ..schemas.deleted import account_of, is_account
+from ..schemas.deleted import account_of, is_account, original_key
 from ..schemas.learning import Suggestion
 from ..schemas.parts import QUOTE_MARK
 from ..schemas.records import LabelledPost, ScoredPost
@@ -34,6 +34,7 @@ class LabelTable:
         self._by_event: dict[str, dict[str, _Entry]] = defaultdict(dict)
         self._event_of: dict[str, str] = {}
         self._key_of: dict[str, str] = {}  # for messages keyed otherwise than by identity
+        self._retweets: dict[str, set[str]] = defaultdict(set)  # by their original's key
         self._order = count()
 
     def read(self, messages: Iterable[Incoming], now: float) -> tuple[list[str], list[BadLabel]]:
@@ -65,6 +66,8 @@ class LabelTable:
         entry = _Entry(label, message.timestamp, message.key, next(self._order))
         self._by_event[label.event][label.key] = entry
         self._event_of[label.key] = label.event
+        if original := original_key(label):
+            self._retweets[original].add(label.key)
         self.changed_at[label.event] = now
         return label.key
 
@@ -72,11 +75,15 @@ class LabelTable:
         if (event := self._event_of.pop(key, None)) is None:
             return None
         self.changed_at[event] = now
-        return self._by_event[event].pop(key)
+        entry = self._by_event[event].pop(key)
+        self._retweets.get(original_key(entry.label) or "", set()).discard(key)
+        return entry
 
     def remove_deleted(self, key: str, now: float) -> list[bytes | None]:
         """Returns the keys under which Kafka holds the labels that the deletion covers."""
-        keys = [k for k in self._event_of if account_of(k) == key] if is_account(key) else [key]
+        known = (*self._event_of, *self._retweets) if is_account(key) else ()
+        keys = [key, *(k for k in known if account_of(k) == key)]
+        keys += [retweet for original in keys for retweet in self._retweets.get(original, ())]
         return [entry.message_key for covered in keys if (entry := self._remove(covered, now))]
 
     def get(self, key: str) -> LabelledPost | None:

@@ -60,6 +60,7 @@ def read_label(
             priority=_level(fields.get("priority")),
             needs=_needs(row.get("needs")),
             category=_optional_text(fields.get("category")),
+            retweet_of=post.retweet_of,
             edition=_optional_text(fields.get("edition")),
         )
     ]

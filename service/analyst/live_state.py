@@ -157,10 +157,9 @@ class LiveState:
         self.queue.put_stories(stories, is_start)
 
     def _take_labels(self, keys: Iterable[str]) -> None:
-        labels = (self.queue.casework.labels.get(key) for key in keys if key not in self._deletions)
-        self.queue.put_stand_ins(
-            without_deleted_quote(one, self._deletions) for one in labels if one
-        )
+        labels = (self.queue.casework.labels.get(key) for key in keys)
+        kept = (one for one in labels if one and not self._deletions.covers(one))
+        self.queue.put_stand_ins(without_deleted_quote(one, self._deletions) for one in kept)
 
     def _take_suggestions(self, events: Iterable[str]) -> None:
         self.queue.put_stand_ins(posts := [p for event in events for p in self.suggested(event)])

@@ -142,6 +142,7 @@ def stand_in(known: Suggestion | LabelledPost, now: datetime) -> ScoredPost:
         text=known.text,
         created_at=None,
         scored_at=now,
+        retweet_of=None if is_suggested else known.retweet_of,
         url=None,
         lang=None,
         location=None,

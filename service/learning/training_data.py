@@ -35,7 +35,8 @@ class TrainingData:
 
     def add_labels(self, messages: Iterable[Incoming], now: float) -> list[BadLabel]:
         keys, bad = self.labels.read(messages, now)
-        self.forget([key for key in keys if key in self.deleted], now)
+        labels = self.labels.oldest_first(keys)
+        self.forget([label.key for label in labels if self.deleted.covers(label)], now)
         self._cut_quotes(keys)
         return bad
 

@@ -6,6 +6,7 @@ from stories import TOPICS, Desk, scored
 from crisis_triage.alerts.reading import StoryReader
 from crisis_triage.alerts.wording import fingerprint
 from crisis_triage.schemas.deleted import DeletedKeys
+from crisis_triage.schemas.ontology import Level
 from crisis_triage.schemas.records import Location, Post
 from crisis_triage.schemas.stories import DeletedWords
 
@@ -130,3 +131,12 @@ def test_a_deletion_is_remembered_for_the_retention_however_many_follow():
     now = 3700
     deleted.add([])
     assert ("plain:first" in deleted, "x:0" in deleted) == (False, True)
+
+
+@pytest.mark.parametrize("fields", [{}, {"retweet_of": "1"}])
+def test_a_label_on_a_retweet_goes_with_the_deleted_words(fields):
+    words = "Four of us are on the roof at 9 Weir Lane and the water is rising"
+    retweet = scored(2, f"RT @jo: {words}", **fields)
+    desk = Desk().feed(retweet).label(priority=Level.CRITICAL).feed(scored(1, words, author="jo"))
+    assert desk.casework.label("plain:2")
+    assert desk.delete("plain:1").feed().casework.label("plain:2") is None

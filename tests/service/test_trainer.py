@@ -253,7 +253,7 @@ def test_posts_follow_a_promotion_and_a_rollback_but_not_each_quick_fit(cluster,
     assert sum(bool(row.result) for row in rows) == 2
     cluster.roll_back()
     worker.follow(6)
-    assert worker.status().changes.startswith(f"{worker.status().model} ranked")
+    assert f"ranked again by {worker.status().model}" in worker.status().changes
 
 
 def test_a_pass_waits_behind_live_posts_and_outlives_its_trainer(cluster, worker, tiny_bundle):
@@ -349,3 +349,19 @@ def test_a_deleted_quote_leaves_the_sample_and_the_label(cluster, worker, delete
     assert worker.data.labels.get("plain:q").priority == "high"
     sampled = [post.text for post in worker.data.sample.posts("flood")]
     assert sampled == (["look at this"] if deleted_first else [])
+
+
+@pytest.mark.parametrize("deleted_first", [True, False])
+def test_a_label_on_a_retweet_goes_with_its_original(cluster, worker, deleted_first):
+    def delete():
+        worker.data.deleted.add(["plain:original"])
+        worker.data.forget(["plain:original"], cluster.now)
+
+    def label():
+        cluster.label([ROWS[0] | {"id": "rt", "retweet_of": "original"}])
+        worker.run(owns=lambda event: False)
+
+    for step in (delete, label) if deleted_first else (label, delete):
+        step()
+    last = cluster.logs[cluster.topics.labels.name][-1]
+    assert (last.key, last.value) == (b"plain:rt", None)
