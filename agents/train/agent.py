@@ -110,7 +110,7 @@ class TrainAgent(Agent):
         self._owned = partitions
 
     def tick(self) -> None:
-        deleted, now = self._deletions.refresh(), time.time()
+        deleted, now = self._deletions.refresh(to_end=self._rescorer.is_running), time.time()
         self._reject(self._data.add_labels(self._labels.read(), now))
         self._data.forget(deleted, now)
         self._rescorer.step()

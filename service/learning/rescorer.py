@@ -67,6 +67,10 @@ class Rescorer:
         self._models: LRUCache[str, EventModel] = LRUCache(_AT_ONCE)
         self._stepped_at = -inf
 
+    @property
+    def is_running(self) -> bool:
+        return bool(self._running)
+
     def start_due(self, owns: Callable[[str], bool]) -> None:
         self.rules.refresh()
         for running in list(self._running):
