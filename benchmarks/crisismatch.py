@@ -1,6 +1,6 @@
 """Tables 3 to 7 and Figure 1 of the CrisisMatch paper in the fast configuration, and our default.
 
-python benchmarks/crisismatch.py HUMAID_FOLDER [--figure docs/few-shot.png] [--runs DIR]
+python benchmarks/crisismatch.py HUMAID_FOLDER [--figure FILE.png] [--runs DIR]
 
 Each run is saved as it ends, so the benchmark resumes after an interruption.
 """

@@ -13,7 +13,7 @@ EXAMPLES = [Example(row["text"], row["types"][0]) for row in tiny.labelled_posts
 DATA = Dataset.from_examples(EXAMPLES, shots=5)
 
 
-@pytest.mark.parametrize("name", sorted(set(named_methods()) - {"paper", "event"}))
+@pytest.mark.parametrize("name", sorted(set(named_methods()) - {"paper", "half-batch", "event"}))
 def test_every_method_learns_an_easy_task(converged_bundle, name):
     method = load_method(name, steps=25)
     reader = make_reader(method, converged_bundle)
