@@ -12,7 +12,10 @@ from ..feeds.errors import Rejected
 from ..feeds.items import Notice
 from ..feeds.live.progress import Progress
 from ..feeds.live.stream import Frame
+from ..places.finder import PlaceFinder
+from ..places.gazetteer import Gazetteer
 from ..schemas.deleted import DeletedKeys
+from ..schemas.events import Area
 from ..schemas.records import Deletion, Post
 from ..schemas.settings import Settings
 from ..schemas.topics import Outgoing
@@ -28,7 +31,9 @@ class Forwarder:
 
     def __init__(self, settings: Settings, progress: Progress, keep_all: bool) -> None:
         Admin(settings).ensure([settings.topics.raw[0], settings.topics.dead_letter])
+        self._settings = settings
         self._topics = settings.topics
+        self._finder: PlaceFinder | None = None
         self._progress = progress
         self._keep_all = keep_all
         self._publisher = Publisher(settings)
@@ -41,6 +46,9 @@ class Forwarder:
 
     def __call__(self, frames: list[Frame], cursor: int | None) -> None:
         self._rules.refresh()
+        posts = [item for frame in frames for item in frame.items if isinstance(item, Post)]
+        events = [] if self._keep_all else self._rules.matcher.events_of(posts, self._named_places)
+        matched = dict(zip(map(id, posts), events, strict=False))
         messages = []
         for frame in frames:
             for item in frame.items:
@@ -49,7 +57,7 @@ class Forwarder:
                 elif isinstance(item, Rejected):
                     self._counts["dead letters"] += 1
                     messages.append(self._dead_letter(frame, item))
-                elif kept := self._wanted(item):
+                elif kept := self._wanted(item, matched.get(id(item))):
                     self._counts["kept"] += 1
                     messages.append(self._topics.raw[0].message(kept))
                 else:
@@ -62,7 +70,16 @@ class Forwarder:
     def hashtags(self) -> list[str]:
         return self._rules.matcher.hashtags()
 
-    def _wanted(self, item: Post | Deletion) -> Post | Deletion | None:
+    def _named_places(self, asked: list[tuple[Post, Area]]) -> list[bool]:
+        """The tagger is loaded only once an event's area needs it."""
+        from ..service.places import load_stream_finder, named_places
+
+        if not self._finder:
+            self._finder = load_stream_finder(self._settings, Gazetteer.open(self._settings))
+        self._finder.gazetteer.refresh()
+        return named_places(self._finder, asked)
+
+    def _wanted(self, item: Post | Deletion, matched: str | None) -> Post | Deletion | None:
         if self._keep_all:
             return item
         event = self._progress.event_of(item.key)
@@ -72,7 +89,7 @@ class Forwarder:
             return item if event or item.source == "x" else None
         if item.key in self._deleted:
             return None
-        if not event and (event := self._rules.matcher.event_of(item)):
+        if not event and (event := matched):
             self._progress.keep([(item.key, event)])
         return replace(item, event=event) if event else None
 

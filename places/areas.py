@@ -50,7 +50,7 @@ def _checked(**fields: object) -> Area:
     try:
         return msgspec.convert(fields, Area)
     except msgspec.ValidationError as error:
-        raise TriageError(f"that is no area: {error}") from error
+        raise TriageError(f"that is no area: {error}".replace("$", "area")) from error
 
 
 def _only_entry(name: str, gazetteer: Gazetteer) -> Entry:

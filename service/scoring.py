@@ -4,7 +4,7 @@
 `score_posts` makes a record of each of the rest. `screen_posts` is its cheap first half."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from ..alerts.wording import nearly_the_same
 from ..feeds.errors import Reason, Rejected
 from ..feeds.items import Item, Kind, Notice
-from ..feeds.matching import EventMatcher
+from ..feeds.matching import EventMatcher, NamedPlaces
 from ..models.onnx.device import Device
 from ..models.scorer import EventModel, Scorer
 from ..models.scores import Score
@@ -41,18 +41,30 @@ def read_posts(
     topic_events: Mapping[str, str | None],
     matcher: EventMatcher,
     decoder: RawDecoder | None = None,
-) -> Iterator[tuple[Incoming, Item]]:
+    named: NamedPlaces | None = None,
+) -> list[tuple[Incoming, Item]]:
     """All that each message holds. A post's event is the first of: the message's header, the
     payload's own, the topic's default, and the one whose rule it matches."""
+    contents: list[tuple[Incoming, Item]] = []
+    unnamed: dict[int, Post] = {}
     for message in messages:
         header = message.header("event")
         for item in (decoder or RawDecoder()).decode(message):
             if isinstance(item, Post):
                 names = (header, item.event, topic_events.get(message.topic))
-                name = next((n for n in names if n and n.strip()), None)
-                if (event := event_slug(name or matcher.event_of(item) or "")) != item.event:
-                    item = replace(item, event=event)
-            yield message, item
+                if name := next((n for n in names if n and n.strip()), None):
+                    item = _of_event(item, name)
+                else:
+                    unnamed[len(contents)] = item
+            contents.append((message, item))
+    events = matcher.events_of([*unnamed.values()], named) if unnamed else []
+    for (at, post), event in zip(unnamed.items(), events, strict=True):
+        contents[at] = contents[at][0], _of_event(post, event or "")
+    return contents
+
+
+def _of_event(post: Post, name: str) -> Post:
+    return post if (event := event_slug(name)) == post.event else replace(post, event=event)
 
 
 class Intake:

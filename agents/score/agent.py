@@ -19,12 +19,15 @@ from ...broker.lag import LagProbe
 from ...broker.publisher import Publisher
 from ...feeds.errors import Reason, Rejected
 from ...feeds.items import Item, Kind, Notice
+from ...places.finder import PlaceFinder
+from ...places.gazetteer import Gazetteer
 from ...schemas.records import Deletion, Identified, Post
 from ...schemas.settings import Settings
 from ...schemas.stories import DeletedWords
 from ...schemas.topics import UNASSIGNED, Incoming
 from ...service.linked_posts import LinkedPosts
 from ...service.overtaking import ParkedKeys, is_overtaken
+from ...service.places import load_stream_finder, named_places, with_places
 from ...service.raw_messages import RawDecoder
 from ...service.scoring import Intake, Scored, load_scorer, read_posts, score_posts, screen_posts
 from ..process.health import Health
@@ -48,6 +51,7 @@ _MANY_COPIES = 4  # of a text, in one batch
 
 
 async def run(settings: Settings, health: Health) -> NoReturn:
+    gazetteer = Gazetteer.open(settings)
     scorer, slot = load_scorer(settings), Slot(settings.data_dir, "score")
     log.info("Scoring %s with %s", ", ".join(settings.raw_topics), scorer.default.id)
     metrics.start(scorer.default.id)
@@ -63,6 +67,7 @@ async def run(settings: Settings, health: Health) -> NoReturn:
         settings,
         health,
         models,
+        load_stream_finder(settings, gazetteer),
         LiveRules(settings),
         deletions,
         LinkedPosts(deletions, slot.folder / "links.sqlite"),
@@ -99,6 +104,7 @@ class ScoreAgent(Agent):
         settings: Settings,
         health: Health,
         models: LiveModels,
+        finder: PlaceFinder,
         rules: LiveRules,
         deletions: Deletions,
         links: LinkedPosts,
@@ -109,12 +115,13 @@ class ScoreAgent(Agent):
         guard: CrashGuard,
     ) -> None:
         linked = LinkedDeletions(settings, deletions, links, publisher)
-        self.ticks = (rules.refresh, linked.refresh, models.refresh)
+        self.ticks = (rules.refresh, linked.refresh, models.refresh, finder.gazetteer.refresh)
         self._topic_events = settings.raw_topics
         self._topics = settings.topics
         self._decoder = RawDecoder(open_registry(settings))
         self._health = health
         self._models = models
+        self._finder = finder
         self._rules = rules
         self._deletions = deletions
         self._intake = Intake(deletions, links)
@@ -142,7 +149,7 @@ class ScoreAgent(Agent):
             error = Rejected(Reason.UNSCORABLE, "it keeps killing the worker")
             return Outcome([(messages[0], error)])
         with self._guard.in_hand(batch), metrics.DECODE_SECONDS.time():
-            contents = self._read(messages, is_new)
+            contents = self._read(messages, is_new, self._guard.has_struck(batch))
             posts, dropped = self._intake.admit([item for _, item in contents])
         outcome = Outcome(contents, dropped)
         output.arrivals.add(contents)
@@ -163,8 +170,12 @@ class ScoreAgent(Agent):
             self._health.note_well()
         return outcome
 
-    def _read(self, messages: list[Incoming], is_new: bool) -> list[tuple[Incoming, Item]]:
-        contents = read_posts(messages, self._topic_events, self._rules.matcher, self._decoder)
+    def _read(
+        self, messages: list[Incoming], is_new: bool, is_last_try: bool
+    ) -> list[tuple[Incoming, Item]]:
+        matcher = self._rules.matcher
+        named = None if is_last_try else partial(named_places, self._finder)
+        contents = read_posts(messages, self._topic_events, matcher, self._decoder, named)
         return [
             (message, Notice(Kind.SUPERSEDED))
             if not is_new and is_overtaken(item, message.timestamp, self._deletions)
@@ -178,7 +189,7 @@ class ScoreAgent(Agent):
         posts = [post for post in posts if post.key not in output.arrivals.changed]
         with self._guard.in_hand(batch), metrics.SCREEN_SECONDS.time():
             finished, waiting = screen_posts(self._models.scorer, posts, self._models.by_event)
-        self._publish(finished, output)
+        self._publish(finished, batch, output)
         done = 0
         for span in self._turns.in_time([text.urgency for text in waiting]):
             self._score([post for text in waiting[span] for post in text.posts], batch, output)
@@ -195,10 +206,13 @@ class ScoreAgent(Agent):
         with self._guard.in_hand(batch), metrics.INFER_SECONDS.time():
             scored, unscorable = score_posts(self._models.scorer, posts, self._models.by_event)
         output.failed |= unscorable
-        self._publish(scored, output)
+        self._publish(scored, batch, output)
 
-    def _publish(self, scored: list[Scored], output: BatchOutput) -> None:
+    def _publish(self, scored: list[Scored], batch: list[Incoming], output: BatchOutput) -> None:
         records = [row.record for row in scored]
+        if not self._guard.has_struck(batch):  # finding its places may be what kills the worker
+            with self._guard.in_hand(batch), metrics.PLACES_SECONDS.time():
+                records = with_places(self._finder, records, self._rules.matcher.areas)
         read, self._texts_read = self._texts_read, self._models.scorer.scored
         metrics.count_scores([row.score for row in scored], self._texts_read - read)
         output.send([(m, r.key) for r in records for m in self._topics.route(r)], records)

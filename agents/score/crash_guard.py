@@ -48,6 +48,10 @@ class CrashGuard:
     def suspects(self, batch: Sequence[Incoming]) -> bool:
         return bool(self._last.offsets or self._strikes) and any(map(self._is_suspect, batch))
 
+    def has_struck(self, batch: Sequence[Incoming]) -> bool:
+        """Whether this is its last try."""
+        return len(batch) == 1 and _name(batch[0]) in self._strikes
+
     def is_fatal(self, batch: Sequence[Incoming]) -> bool:
         return len(batch) == 1 and self._strikes[_name(batch[0])] >= _STRIKES
 

@@ -34,6 +34,7 @@ _STAGES = Histogram(
 DECODE_SECONDS, ROUTE_SECONDS, SCREEN_SECONDS, INFER_SECONDS, PUBLISH_SECONDS = (
     _STAGES.labels(stage) for stage in ("decode", "route", "screen", "infer", "publish")
 )
+PLACES_SECONDS = _STAGES.labels("places")
 SCORED_BY = Counter(
     "triage_scored_by_total", "Posts that ended at the `screen`, or at the `full` model", ["by"]
 )

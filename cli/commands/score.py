@@ -11,7 +11,7 @@ from ...feeds.payloads import read_payload
 from ...schemas.deleted import DeletedKeys
 from ...schemas.settings import Settings
 from ...support.progress import with_progress
-from ..common import ModelOption, chunks
+from ..common import AreaOption, ModelOption, chunks
 from ..reading import ColumnOption, EncodingOption, reading
 from ..terminal import print_json
 
@@ -30,18 +30,25 @@ def score(
     topics: Annotated[
         Path | None, typer.Option(help="The track's topics file, to number a run's events by.")
     ] = None,
+    area: AreaOption = None,
     column: ColumnOption = None,
     encoding: EncodingOption = "utf-8",
 ) -> None:
     """Score a file without Kafka, and print JSON lines."""
+    from ...places.areas import read_area
+    from ...places.gazetteer import Gazetteer
+    from ...service.places import load_finder, with_places
     from ...service.scoring import Intake, load_scorer, score_posts
 
     if topics and format != Format.TRECIS:
         raise typer.BadParameter("--topics is for --format trecis")
     formatter = RunFormatter(topics) if format == Format.TRECIS else None
     settings, intake = Settings(), Intake(DeletedKeys())
+    gazetteer = None if formatter else Gazetteer.open(settings)  # a run's lines hold no places
+    given = area and gazetteer and read_area(area, gazetteer.wait)
     with reading(column, encoding) as reader:
         scorer = load_scorer(settings, model)
+        finder = gazetteer and load_finder(settings, gazetteer)
         items = with_progress(reader.read(file, read_payload), "Scoring")
         for chunk in chunks(items, settings.batch_size):
             posts, notices = intake.admit(chunk)
@@ -50,7 +57,11 @@ def score(
                 reader.listener.notice(str(file), notice)
             for key, error in unscorable.items():
                 reader.listener.bad_row(f"{file}, post {key}", error)
-            for post, _, record in scored:
+            records = [row.record for row in scored]
+            if finder:
+                areas = {record.event: given for record in records} if given else {}
+                records = with_places(finder, records, areas)
+            for (post, _, _), record in zip(scored, records, strict=True):
                 if not formatter:
                     print_json(record)
                 elif line := formatter.line(record, post.event or record.event):

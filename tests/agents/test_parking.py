@@ -14,6 +14,9 @@ from crisis_triage.agents.score.parking import Parking
 from crisis_triage.alerts.wording import fingerprint
 from crisis_triage.feeds.matching import EventMatcher
 from crisis_triage.models.scores import Score, Screened
+from crisis_triage.places.finder import PlaceFinder
+from crisis_triage.places.gazetteer import Gazetteer
+from crisis_triage.places.mentions import Mention
 from crisis_triage.schemas.deleted import DeletedKeys
 from crisis_triage.schemas.ontology import Level
 from crisis_triage.schemas.records import Post
@@ -43,11 +46,14 @@ class Worker:
         scorer.score = lambda texts, _: [SCORE] * len(texts)
         self._turns, self.publisher = Mock(), Mock(send=self._send, confirm=lambda _: [])
         admin, parked = Mock(partition_counts=dict), ParkedKeys(self._folder / "parked.sqlite", 1)
+        self.tagged = []
+        self.finder = PlaceFinder(lambda texts: [*map(self._tag, texts)], Gazetteer([]))
         self._agent = ScoreAgent(
             settings,
             Mock(),
             Mock(scorer=scorer, by_event={}),
-            Mock(matcher=Mock(EventMatcher)),
+            self.finder,
+            Mock(matcher=EventMatcher([])),
             deleted,
             LinkedPosts(deleted),
             Mock(admit=lambda events, _: set(events)),
@@ -73,6 +79,10 @@ class Worker:
         self._agent.handle(self.logs["triage.deferred"])()
         return [json.loads(message.value)["text"] for message in self.logs["triage.scored"]]
 
+    def _tag(self, text):
+        self.tagged.append(text)
+        return [Mention(len(text) - 4, len(text), "site")]
+
     def _send(self, messages):
         for topic, key, value, headers, _ in messages:
             log = self.logs[topic.name]
@@ -85,6 +95,28 @@ def worker(tmp_path):
     """With one post parked."""
     (worker := Worker(tmp_path)).receive(FIRST, is_behind=True)
     return worker
+
+
+def test_a_parked_post_gets_its_places_only_when_it_is_scored(worker):
+    assert worker.tagged == []
+    worker.catch_up()
+    [record] = (json.loads(message.value) for message in worker.logs["triage.scored"])
+    assert [place["text"] for place in record["places"]] == ["roof"]
+
+
+def test_a_post_whose_places_kill_the_worker_is_published_without_them(tmp_path):
+    class Killed(BaseException):
+        pass
+
+    worker, message = Worker(tmp_path), json.dumps({"id": 1, "event": "flood", "text": FIRST})
+    batch = [Incoming("triage.raw", 0, 0, 1, None, message.encode(), {})]
+    worker._tag = Mock(side_effect=Killed)
+    worker._turns.in_time = lambda texts: [slice(0, len(texts))]
+    with pytest.raises(Killed):
+        worker._agent.handle(batch)
+    worker.start()
+    worker._agent.handle(batch)()
+    assert [json.loads(m.value)["places"] for m in worker.logs["triage.scored"]] == [[]]
 
 
 def test_an_edit_wins_before_its_notice_has_come_back_from_kafka(worker):

@@ -46,6 +46,19 @@ def test_the_event_is_the_header_then_the_payload_then_the_topics(deployment):
     assert events == {"1": "header", "2": "payload", "3": "storm", "4": "unassigned"}
 
 
+def test_an_area_takes_in_the_posts_that_name_it_and_pins_their_places(deployment):
+    added = deployment.run("events", "add", "maria", "--area", "Puerto Rico")
+    assert "Puerto Rico, within" in added.stderr
+    deployment.worker(TRIAGE_GAZETTEER="/nowhere/places.csv")  # which must stop no plea
+    deployment.send({"id": "1", "text": f"{RESCUE} in Utuado"})
+    deployment.send({"id": "2", "text": f"{RESCUE} in Houston"})
+    deployment.send({"id": "3", "text": f"{RESCUE} in San Juan", "event": "maria"})
+
+    records = deployment.records(3)
+    found = {id: (r["event"], r["places"][-1]["country"]) for id, r in records.items()}
+    assert found == {"1": ("maria", "PR"), "2": ("unassigned", "US"), "3": ("maria", "PR")}
+
+
 def test_bad_messages_become_dead_letters_and_their_neighbours_are_scored(deployment):
     bad = {
         b"not json": b"not_json",

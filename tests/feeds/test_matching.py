@@ -12,7 +12,7 @@ def rule(event, day=1, **fields):
 
 
 def event_of(rules, text="", **fields):
-    return EventMatcher(rules).event_of(Post(id="1", text=text, **fields))
+    return EventMatcher(rules).events_of([Post(id="1", text=text, **fields)])[0]
 
 
 @pytest.mark.parametrize(

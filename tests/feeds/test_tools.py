@@ -242,7 +242,7 @@ def test_a_workbook(read):
 def test_added_words_count_for_events_and_never_make_a_post_too_long():
     rule = EventRule(event="weir", hashtags=["WeirFlood"], added_at=datetime.now(UTC))
     for payload in (view("a", tags=["weirflood"]), view("a", {"images": [{"alt": "#WeirFlood"}]})):
-        assert EventMatcher([rule]).event_of(read_payload(payload)[0]) == "weir"
+        assert EventMatcher([rule]).events_of(read_payload(payload)[:1]) == ["weir"]
     [post] = read_payload(V1 | {"quoted_status": V1 | {"text": "a" * MAX_TEXT_CHARACTERS}})
     assert post.text.startswith(PLEA)
     assert MAX_TEXT_CHARACTERS - 10 < len(post.text) <= MAX_TEXT_CHARACTERS

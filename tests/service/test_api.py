@@ -2,6 +2,7 @@
 
 import re
 
+import msgspec
 import pytest
 from harness import PLEA, ROOT, printed_json, run, write_lines
 
@@ -28,6 +29,17 @@ def test_it_agrees_with_the_command(triage, tmp_path):
     fields = ("types", "type_scores", "needs", "priority", "level", "category", "model")
     printed = [[record[name] for name in fields] for record in printed_json(run("score", posts))]
     assert [[getattr(s, name) for name in fields] for s in triage.score(iter(texts))] == printed
+
+
+def test_it_and_the_command_pin_places_by_an_area(triage, tmp_path):
+    text = "We are trapped at 12 Oak Street, San Juan. Please send a boat"
+    posts = write_lines(tmp_path / "p.jsonl", [{"id": 1, "text": text}])
+    [record] = printed_json(run("score", posts, "--area", "Puerto Rico"))
+    address, town = places = triage.score([text], area="Puerto Rico")[0].places
+    assert (address.text, address.lat, town.name, town.country) == (
+        "12 Oak Street", None, "San Juan", "PR"
+    )  # fmt: skip
+    assert record["places"] == msgspec.to_builtins(places)
 
 
 def test_changing_a_score_changes_no_other(triage):

@@ -1,0 +1,139 @@
+"""Pinning mentions with the world's gazetteer."""
+
+import pytest
+from marked import Marks, area, pins, places_in, world
+from stories import scored
+
+from crisis_triage.places.finder import MAX_PLACES, PlaceFinder, Text
+from crisis_triage.schemas.parts import without_deleted_parts
+from crisis_triage.schemas.records import Location
+from crisis_triage.service.places import with_places
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("#[portauprince]", "Port-au-Prince town HT"),
+        ("[Ft. McMurray]", "Fort McMurray town CA"),
+        ("[KAHRAMANMARAŞ'ta]", "Kahramanmaraş town TR"),
+        ("[Antakyada]", "Antakya town TR"),
+        ("[Ecuadors|country]", "Ecuador country EC"),
+        ("[Northern California|region]", "California region US"),
+        ("[Ernakulam district|region]", "Ernākulam region IN"),
+        ("[ببيروت]", "Beirut town LB"),
+        ("[للكويت|country]", "Kuwait country KW"),
+        ("[محافظة حفر_الباطن|region]", "Hafar Al-Batin town SA"),
+        ("[Турция|country]", "Türkiye country TR"),
+        ("[熊本市]", "Kumamoto town JP"),
+        ("[Mexico]", "Mexico country MX"),  # the tagger's kind is only a hint
+        ("[Puerto Rico]", "Puerto Rico country PR"),
+        ("[Yabucoa|region]", "Yabucoa town PR"),
+    ],
+)
+def test_a_name_is_found_however_it_is_written(text, expected):
+    assert pins(text) == [expected]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[Springfield]",
+        "[San Juan]",
+        "[Africa|region]",  # also an old name of a town in Tunisia
+        "[South Island|region]",  # "Island" is German for Iceland
+        "[Houston Street|site]",
+        "[Victoria|address]",
+        "[Xyzzyville]",
+        "[Rockport, Kenya]",
+    ],
+)
+def test_a_doubtful_place_keeps_its_text_and_gets_no_pin(text):
+    [place] = places_in(text)
+    assert place.text in text
+    assert (place.name, place.country, place.lat, place.lon) == (None,) * 4
+
+
+@pytest.mark.parametrize(
+    ("text", "within", "location", "near"),
+    [
+        ("[Paris]", None, None, (48.9, 2.3)),
+        ("[Paris], [Texas|region]", None, None, (33.7, -95.6)),
+        ("[Paris, Texas]", None, None, (33.7, -95.6)),
+        ("#[ParisTX]", None, None, (33.7, -95.6)),
+        ("[Springfield] [VT|region]", None, None, (43.3, -72.5)),
+        ("[Rockport] is worse off than [Corpus Christi]", None, None, (28.0, -97.1)),
+        ("[Rockport]", "Houston,350", None, (28.0, -97.1)),
+        ("[Rockport]", None, Location(42.6, -70.7), (42.7, -70.6)),
+        ("[Rockport], [Maine|region]", "Houston,350", None, (44.2, -69.1)),
+        ("[San Juan]", "Puerto Rico", None, (18.5, -66.1)),
+        ("[Houston]", "Puerto Rico", None, (29.8, -95.4)),
+        ("[Harris County|region]", "Texas", None, (29.8, -95.3)),
+    ],
+)
+def test_the_area_and_the_other_places_settle_a_name(text, within, location, near):
+    assert places_in(text, within, location)[0].point.km_to(Location(*near)) < 15
+
+
+def test_a_region_that_lacks_the_town_takes_its_pin_away():
+    assert pins("[Beaumont], [Kenya|country]", "Texas") == [None, "Kenya country KE"]
+
+
+def test_a_small_town_far_from_the_area_is_taken_for_an_unlisted_namesake():
+    assert (pins("[Kaikoura]", "New Zealand"), pins("[Kaikoura]", "Texas")) == (
+        ["Kaikoura town NZ"],
+        [None],
+    )
+
+
+@pytest.mark.parametrize("text", ["[12 Oak St|address], [Houston]", "[12 Oak St, Houston|address]"])
+def test_an_address_does_not_borrow_its_towns_pin(text):
+    address, town = places_in(text)
+    assert (address.kind, address.point) == ("address", None)
+    assert (town.text, town.kind, town.name) == ("Houston", "town", "Houston")
+
+
+def test_copies_are_tagged_once_and_each_has_its_own_offsets():
+    finder = PlaceFinder(marks := Marks(), world())
+    first = marks.read("🙏 @jo http://t.co/a boats to [Houston] @al [12 Oak St|address]")
+    texts = [first, first, "RT @someone: " + first.replace("jo", "joanna").replace("/a", "/abc")]
+    for text in texts:
+        [places] = finder.places([Text(text)])
+        assert [text[p.start : p.end] for p in places] == ["Houston", "12 Oak St"]
+    assert len(marks.tagged) == 1
+
+
+def test_one_text_is_pinned_by_each_events_area():
+    finder = PlaceFinder(marks := Marks(), world())
+    records = [scored(1, marks.read("Help in [San Juan]"), event=event) for event in "abc"]
+    placed = with_places(finder, records, {"a": area("Puerto Rico"), "b": area("Argentina")})
+    assert [record.places[0].country for record in placed] == ["PR", "AR", None]
+
+
+def test_an_irrelevant_post_is_not_even_tagged():
+    finder = PlaceFinder(marks := Marks(), world())
+    record = scored(1, marks.read("Pizza in [Houston]"), "low", types=["Irrelevant"])
+    assert (with_places(finder, [record], {}), marks.tagged) == ([record], [])
+
+
+def test_a_text_that_breaks_the_tagger_costs_only_its_own_places(caplog):
+    def tag(texts):
+        assert "poison" not in texts
+        return marks(texts)
+
+    marks = Marks()
+    texts = [marks.read("[Houston]"), "poison", marks.read("[Beirut]")]
+    found = PlaceFinder(tag, world()).places([*map(Text, texts)])
+    assert [[place.name for place in places] for places in found] == [["Houston"], [], ["Beirut"]]
+    assert "Finding places failed" in caplog.text
+
+
+def test_a_post_with_too_many_places_keeps_its_address():
+    places = places_in("[Houston] " * 3000 + "[12 Oak St|address]")
+    assert (len(places), places[-1].text) == (MAX_PLACES, "12 Oak St")
+
+
+def test_a_deleted_quote_takes_its_places_with_it():
+    text = "Worse in [Houston]\n\nQT [12 Oak St|address]"
+    record = scored(1, Marks().read(text), places=places_in(text))
+    left = without_deleted_parts(record, {"plain:1#quote"})
+    assert [place.text for place in left.places] == ["Houston"]
