@@ -38,7 +38,7 @@ _OF_KIND: dict[PlaceKind, dict[PlaceKind | None, float]] = {
     "region": {"address": 0.1, "site": 0.1, "town": 0.3, "region": 1, "country": 0.5},
     "country": {"address": 0.1, "site": 0.1, "town": 0.2, "region": 0.5, "country": 1},
 }
-_MAX_NAME, _NEIGHBOURS = 120, 4
+_MAX_NAME, _MAX_CANDIDATES, _NEIGHBOURS = 120, 150, 4  # these bound the work for one post
 _BREAK = regex.compile(r"[\s,/_-]+|(?<=\p{Ll})(?=\p{Lu})|(?<=[県都府省])")
 _QUALIFIES = regex.compile(r"\.?\s*[,/(]?\s*")
 
@@ -51,7 +51,7 @@ class Weighed(NamedTuple):
 
 
 class Candidates(NamedTuple):
-    """The places that a name may stand for, and the choice among them if nothing else is known."""
+    """What a name may stand for, the likeliest first, and the choice if nothing else is known."""
 
     weighed: Sequence[Weighed]
     unlisted: float
@@ -86,7 +86,7 @@ class Resolver:
     def alone(self, name: str) -> tuple[Entry | None, list[Entry]]:
         """For a name that a user typed: the place that is meant, and all that have the name, the
         likeliest first. The user has one in mind, so a lone village will do."""
-        weighed = sorted(self._weigh(name, "region", None, False).weighed, key=lambda w: -w.weight)
+        weighed = self._weigh(name, "region", None, False).weighed
         bounded = [entry for _, entry in weighed if entry.radius_km != UNBOUNDED_KM]
         return _choose(weighed, 0, None), list(dict.fromkeys(bounded))
 
@@ -100,7 +100,11 @@ class Resolver:
             weighed.append(Weighed(weight, entry))
         letters = len(name_key(name))
         unlisted = next((w for most, w in _UNLISTED.items() if letters <= most), _UNLISTED_LONG)
-        unlisted = 5 * unlisted + _UNLISTED_WITH_AREA if area and is_of_area else unlisted
+        if area and is_of_area:  # a small namesake far away is then hardly ever meant
+            unlisted = 5 * unlisted + _UNLISTED_WITH_AREA
+        weighed.sort(key=lambda one: -one.weight)
+        unlisted += sum(one.weight for one in weighed[_MAX_CANDIDATES:])
+        del weighed[_MAX_CANDIDATES:]
         return Candidates(weighed, unlisted, kind, _choose(weighed, unlisted, kind))
 
     def _named(self, name: str, kind: PlaceKind) -> list[tuple[Found, float]]:
