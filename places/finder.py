@@ -42,7 +42,13 @@ class PlaceFinder:
         self.gazetteer = gazetteer
         self.failures = 0
         self._tag, self._size = tag or (lambda texts: [[] for _ in texts]), cache_size
+        self._has_tagger = bool(tag)
         self._start_afresh()
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the tagger and every source of the gazetteer could be loaded."""
+        return self._has_tagger and self.gazetteer.is_whole
 
     def _start_afresh(self) -> None:
         self._generation, self._resolver = self.gazetteer.generation, Resolver(self.gazetteer)
@@ -104,8 +110,8 @@ class PlaceFinder:
             if all(start <= m.start and m.end <= end for m in touched):
                 kind = touched[0].kind if len(touched) == 1 else kind
                 mentions = [m for m in mentions if m not in touched] + [Mention(start, end, kind)]
-            elif len(touched) == 1 and _is_street_of(text, touched[0], start, end):
-                mentions = [*mentions, Mention(start, end, "site")]
+            elif len(touched) == 1 and _is_part_of(text, touched[0], start, end):
+                mentions = [*mentions, Mention(start, end, kind)]
         towns = (
             Mention(*part.span(1), "town")
             for mention in mentions
@@ -123,10 +129,13 @@ class PlaceFinder:
             for last in reversed(words[at + 1 : at + _MAX_WORDS]):
                 name = text[word.start() : last.end()]
                 if own := [f.entry for f in self.gazetteer.find(key_in_full(name)) if f.is_own]:
-                    is_tagged = any(m.start < last.end() and word.start() < m.end for m in mentions)
+                    kinds = [
+                        m.kind for m in mentions if m.start < last.end() and word.start() < m.end
+                    ]
+                    guess = "site" if "address" in kinds else "town"
                     # "la playa" may be only a beach
-                    if is_tagged or not name[1:].islower() or len(name.split()) > 2:
-                        yield Mention(word.start(), done := last.end(), own[0].kind or "town")
+                    if kinds or not name[1:].islower() or len(name.split()) > 2:
+                        yield Mention(word.start(), done := last.end(), own[0].kind or guess)
                         count += 1
                     break
             if count == MAX_PLACES:
@@ -190,11 +199,13 @@ def _lies_in(area: Area, entry: Entry) -> bool:
     return entry.radius_km <= 1.5 * area.radius_km and area.reaches(entry.point, 0, entry.country)
 
 
-def _is_street_of(text: str, address: Mention, start: int, end: int) -> bool:
-    """The Main Street of "12 Main Street", but not that of "12 North Main Street"."""
-    if address.kind != "address" or not address.start <= start < end <= address.end:
+def _is_part_of(text: str, whole: Mention, start: int, end: int) -> bool:
+    """As in "the north face of Alder Hill" and "12 Main Street", but not "12 Old Main Street"."""
+    if not whole.start <= start < end <= whole.end:
         return False
-    before, after = text[address.start : start].split(), text[end : address.end].split()
+    if whole.kind != "address":
+        return True
+    before, after = text[whole.start : start].split(), text[end : whole.end].split()
     is_whole = not after or not after[0].isalpha() or after[0].lower() in _ENDS_A_STREET
     return is_whole and not (before and before[-1].isalpha())
 

@@ -158,6 +158,10 @@ class Gazetteer:
         folders = [user_cache_path("crisis-triage") / "places", settings.data_dir / "places"]
         return cls([Source(path, folders) for path in (None, *settings.gazetteer)])
 
+    @property
+    def is_whole(self) -> bool:
+        return len(self._indexes) == len(self.sources)
+
     def wait(self, seconds: float | None = None) -> "Gazetteer":
         """With no limit, a source that can't be read is an error. With one, it is only logged."""
         deadline = time.monotonic() + (seconds or 0)

@@ -19,6 +19,7 @@ _SHORT_AT_END |= {"sok": "sokak", "sk": "sokak", "sokagi": "sokak"}
 
 # Words beside a name that say what kind of place it is, or which part of it. They are folded.
 _TOWN = """city town village municipality ciudad pueblo municipio barrio cidade ville comune kota
+aldea colonia urbanizacion urb sector
 desa barangay brgy koyu ilcesi mahallesi مدينه قريه بلده مركز منطقه حي ضاحيه"""
 _REGION = """county parish district dist province state region governorate prefecture department
 island provincia estado departamento distrito condado isla kabupaten ili

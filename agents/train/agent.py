@@ -13,12 +13,14 @@ from ...broker.control import ControlTable, ControlTopic, Deletions
 from ...broker.partitions import partition_of
 from ...broker.reader import PartitionReader
 from ...models.scorer import Scorer
+from ...places.gazetteer import Gazetteer
 from ...schemas.settings import Settings
 from ...schemas.topics import Incoming
 from ...service.labels import BadLabel
 from ...service.learning.rescorer import Rescorer
 from ...service.learning.streams import Streams
 from ...service.learning.trainer import Trainer
+from ...service.places import load_stream_finder
 from ..process.health import Health
 from ..process.identity import Slot
 from ..runtime.dead_letters import dead_letter, publish_letters
@@ -41,7 +43,10 @@ async def run(settings: Settings, health: Health) -> NoReturn:
         ControlTable(settings, settings.topics.events),
     )
     trainer = Trainer.from_settings(settings, scorer, slot.folder, deletions, metrics.count_update)
-    rescorer = Rescorer(settings, scorer, trainer.data, trainer.promoter, rules, Streams(settings))
+    parts = trainer.data, trainer.promoter, rules, Streams(settings)
+    rescorer = Rescorer(
+        settings, scorer, *parts, load_stream_finder(settings, Gazetteer.open(settings))
+    )
     agent = TrainAgent(settings, health, trainer, rescorer, Admin(settings), deletions, labels)
     app = BatchApp(settings, slot, reads=[settings.topics.scored], linger=0.1)
     loop = app.commit_loop(agent, health)

@@ -20,11 +20,13 @@ from ...broker.publisher import DeliveryError, Publisher
 from ...feeds.matching import EventMatcher
 from ...models.readings import EventModel
 from ...models.scorer import Scorer
+from ...places.finder import PlaceFinder
 from ...schemas.events import EventRule
 from ...schemas.learning import Rescoring, RescoringRequest
 from ...schemas.records import Post, ScoredPost
 from ...schemas.settings import Settings
 from ...support.errors import TriageError
+from ..places import with_places
 from ..scoring import score_posts
 from .models import ModelHistory, Promoter
 from .rescoring import RescoringPass, Scope, Steps
@@ -58,6 +60,7 @@ class Rescorer:
     promoter: Promoter
     rules: ControlTable[EventRule]
     streams: Streams
+    finder: PlaceFinder
     clock: Callable[[], float] = time.time
 
     def __post_init__(self) -> None:
@@ -73,6 +76,7 @@ class Rescorer:
 
     def start_due(self, owns: Callable[[str], bool]) -> None:
         self.rules.refresh()
+        self.finder.gazetteer.refresh()
         for running in list(self._running):
             event = running.row.event
             if not owns(event) or (not running.request and self._is_called_for(running.row)):
@@ -143,7 +147,8 @@ class Rescorer:
             self.rules.refresh(to_end=True)
             scope = Scope(scope.since, matcher=EventMatcher(self.rules.rows.values()))
         parts = self.settings.topics, self.streams, self.promoter.publisher, data.deleted
-        work = RescoringPass(event, *parts, data.labels, partial(self._score, event), self.clock)
+        score = partial(self._score, event)
+        work = RescoringPass(event, *parts, data.labels, score, self.clock, self.finder)
         self._record(row)
         self._running.append(_Running(row, request, work, work.steps(scope)))
 
@@ -176,7 +181,9 @@ class Rescorer:
                     self._models[current.checksum] = self.scorer.event_model(bundle)
             models[event] = self._models[current.checksum]
         scored, _ = score_posts(self.scorer, posts, models) if posts else ([], {})
-        return [row.record for row in scored]
+        rule = self.rules.rows.get(event)
+        areas = {event: rule.area} if rule and rule.area else {}
+        return with_places(self.finder, [row.record for row in scored], areas)
 
 
 def rescore(settings: Settings, event: str, hours: float, say: Callable[[str], None]) -> Rescoring:

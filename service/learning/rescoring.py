@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -16,6 +17,7 @@ from ...alerts.versions import is_urgent, with_scores_of
 from ...alerts.wording import is_retweet
 from ...broker.publisher import Publisher
 from ...feeds.matching import EventMatcher
+from ...places.finder import PlaceFinder
 from ...schemas.deleted import DeletedKeys
 from ...schemas.learning import Move, RescoringResult
 from ...schemas.ontology import Level
@@ -23,6 +25,7 @@ from ...schemas.records import Post, Rescored, ScoredPost
 from ...schemas.topics import UNASSIGNED, Incoming, Outgoing, Topics
 from ..event_record import EventRecord, HeldPost
 from ..labels import LabelTable
+from ..places import named_places
 from .streams import Streams
 
 _SLICE, _KEYS_A_STEP, _MESSAGES_A_STEP = 128, 2048, 20_000
@@ -57,6 +60,7 @@ class RescoringPass:
     labels: LabelTable
     score: Callable[[Sequence[Post]], list[ScoredPost]]
     clock: Callable[[], float]
+    finder: PlaceFinder | None = None  # the one with which `score` finds places
 
     def __post_init__(self) -> None:
         self._tally = _Tally()
@@ -76,7 +80,8 @@ class RescoringPass:
                 other = stack.enter_context(closing(self._recent(UNASSIGNED, scope.since)))
                 yield from other.load()
                 yield from self._take_in(other, own, scope.matcher)
-            for scored in self._scored(own, keys, lambda held: _is_due(held, scope.skips_model)):
+            due = partial(filter, lambda held: _is_due(held, scope.skips_model))
+            for scored in self._scored(own, keys, due):
                 yield
                 self.publisher.publish([m for pair in own.still(scored) for m in self._move(*pair)])
 
@@ -84,19 +89,22 @@ class RescoringPass:
         return _RecentPosts(self.topics, self.streams, self.deleted, event, since)
 
     def _scored(
-        self, recent: "_RecentPosts", keys: list[str], is_wanted: Callable[[HeldPost], bool]
+        self,
+        recent: "_RecentPosts",
+        keys: list[str],
+        choose: Callable[[list[HeldPost]], Iterable[HeldPost]],
     ) -> Iterator[list[ScoredPost]]:
         """New records, a slice at a time. A long search for the next yields empty ones."""
         for start in range(0, len(keys), _KEYS_A_STEP):
-            found = (held for key in keys[start : start + _KEYS_A_STEP] for held in recent.get(key))
-            posts = [_as_post(held.post, self.event) for held in found if is_wanted(held)]
+            found = [held for key in keys[start : start + _KEYS_A_STEP] for held in recent.get(key)]
+            posts = [_as_post(held.post, self.event) for held in choose(found)]
             for first in range(0, len(posts) or 1, _SLICE):
                 yield self.score(posts[first : first + _SLICE])
 
     def _move(self, held: HeldPost, later: ScoredPost) -> list[Outgoing]:
         """A priority topic gets the record only if that is an alert which the post never had."""
         marks = Rescored(at=self._now(), highest=held.highest)
-        post = with_scores_of(held.post, replace(later, rescored=marks))
+        post = self._rescored(held, later, marks)
         said = self._said_of(post)
         self._tally.add(held.post, post, is_shown=not said)
         if not (_differs(held.post, post) or (held.story and post.model != held.post.model)):
@@ -107,15 +115,18 @@ class RescoringPass:
         return [self.topics.scored.message(post)]
 
     def _take_in(self, other: "_RecentPosts", own: "_RecentPosts", matcher: EventMatcher) -> Steps:
-        def is_wanted(held: HeldPost) -> bool:
-            if matcher.event_of(_as_post(held.post, None)) != self.event:
-                return False
-            casework = held.story and held.story.casework
-            is_handled = bool(casework or self.labels.of_post(held.post))
-            self._tally.counts["left"] += is_handled
-            return not is_handled
+        def matching(found: list[HeldPost]) -> Iterator[HeldPost]:
+            named = self.finder and partial(named_places, self.finder)
+            events = matcher.events_of([_as_post(held.post, None) for held in found], named)
+            for held, event in zip(found, events, strict=True):
+                if event != self.event:
+                    continue
+                if (held.story and held.story.casework) or self.labels.of_post(held.post):
+                    self._tally.counts["left"] += 1
+                else:
+                    yield held
 
-        for scored in self._scored(other, other.record.keys_by_urgency(), is_wanted):
+        for scored in self._scored(other, other.record.keys_by_urgency(), matching):
             yield
             own.catch_up()
             pairs = other.still(scored)
@@ -127,9 +138,15 @@ class RescoringPass:
     def _enter(self, held: HeldPost, later: ScoredPost) -> list[Outgoing]:
         story = held.story and held.story.story
         marks = Rescored(at=self._now(), highest=held.highest, is_taken_in=True, story=story)
-        post = with_scores_of(held.post, replace(later, rescored=marks))
+        post = self._rescored(held, later, marks)
         self._tally.counts.update(taken_in=1, taken_in_alerts=is_urgent(post))
         return self.topics.route(replace(post, event=self.event))
+
+    def _rescored(self, held: HeldPost, later: ScoredPost, marks: Rescored) -> ScoredPost:
+        """A finder that lacks one of its files must not take pins away."""
+        if self.finder and not self.finder.is_whole and "Irrelevant" not in later.types:
+            later = replace(later, places=held.post.places or later.places)
+        return with_scores_of(held.post, replace(later, rescored=marks))
 
     def _leave(self, held: HeldPost) -> Outgoing:
         marks = Rescored(at=self._now(), highest=held.highest, moved_to=self.event)

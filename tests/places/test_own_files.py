@@ -122,6 +122,7 @@ def own(tmp_path_factory):
         ("No water in [quemaos]", ["Los Quemados town PR"]),
         ("We are at escuela ramon velez", ["Escuela Ramón Vélez site PR"]),
         ("At Escuela [Ramón] Vélez", ["Escuela Ramón Vélez site PR"]),
+        ("[Ladera de Los Quemados|site]", [None, "Los Quemados town PR"]),
         ("curan a los quemados", []),
         ("[12 Sol St|address]", ["12 Sol Street address PR"]),
         ("[7 Luna St apt 2|address], [Utuado]", [None, "Luna Street site PR", "Utuado town PR"]),

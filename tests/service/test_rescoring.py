@@ -4,14 +4,18 @@ from contextlib import suppress
 
 import pytest
 from analysts import Console, Deletions, Room
+from marked import Marks, area, world
 from stories import START, TOPICS, Crash, Streams, scored
 
 from crisis_triage.feeds.matching import EventMatcher
+from crisis_triage.places.finder import PlaceFinder
+from crisis_triage.schemas.events import EventRule
 from crisis_triage.schemas.learning import Rescoring
 from crisis_triage.schemas.ontology import Level
 from crisis_triage.schemas.records import Location
 from crisis_triage.service.event_record import EventRecord
 from crisis_triage.service.learning.rescoring import RescoringPass, Scope
+from crisis_triage.service.places import with_places
 
 ROOF, GAUGE = "Four of us on the roof in Weirton", "The gauge at Mill Lane reads 4 m"
 
@@ -20,15 +24,16 @@ class Event(Room):
     def arrive(self, *posts):
         return self.send(*(message for post in posts for message in TOPICS.route(post)))
 
-    def rescore(self, levels, since=0, between_steps=lambda: None):
+    def rescore(self, levels, since=0, between_steps=lambda: None, finder=None):
         """By a model that gives each text its level in `levels`, and Low to the rest."""
 
         def score(posts):
-            return [scored(p.id, p.text, levels.get(p.text, "low"), model="later") for p in posts]
+            new = [scored(p.id, p.text, levels.get(p.text, "low"), model="later") for p in posts]
+            return with_places(finder, new, {}) if finder else new
 
         deleted = Deletions(self.logs[TOPICS.deletions.name])
         parts = TOPICS, Streams(self.logs, self.posts), self, deleted, self.casework.labels
-        work = RescoringPass("e", *parts, score, self.now.timestamp)
+        work = RescoringPass("e", *parts, score, self.now.timestamp, finder)
         for _ in work.steps(Scope(since, matcher=EventMatcher(self.casework.rules.values()))):
             between_steps()
             deleted.refresh()
@@ -60,6 +65,17 @@ def test_a_missed_plea_surfaces_once_however_often_the_model_changes():
     assert (event.alerted(), event.counts["alert"]) == ([("2", "high"), ("1", "critical")], 2)
     assert event.exported() == [(ROOF, "critical"), (GAUGE, "low"), ("Lunch", "low")]
     assert sum(map(sum, Console(event).view()["volume"])) == 3
+
+
+def test_an_area_takes_in_the_posts_that_name_it_and_a_broken_finder_keeps_their_pins():
+    text = (marks := Marks()).read("Four of us on a roof in [Utuado]")
+    event = Event().arrive(scored(1, text, event="unassigned"), scored(2, ROOF, event="unassigned"))
+    event.send(TOPICS.events.message(EventRule(event="e", added_at=START, area=area("PR"))))
+    event.rescore({text: "high"}, finder=PlaceFinder(marks, world()))
+    event.rescore({text: "critical"}, finder=PlaceFinder(None, world()))
+    last = [post for post in TOPICS.scored.records(event.posts) if post.event == "e"][-1]
+    assert event.exported() == [(text, "critical")]
+    assert [place.name for place in last.places] == ["Utuado"]
 
 
 def test_an_open_story_is_ranked_again_however_old_it_is():

@@ -15,6 +15,8 @@ from crisis_triage.adaptation.sample import Sample
 from crisis_triage.adaptation.store import ModelStore
 from crisis_triage.broker.control import ControlTable
 from crisis_triage.models.scorer import Scorer
+from crisis_triage.places.finder import PlaceFinder
+from crisis_triage.places.gazetteer import Gazetteer
 from crisis_triage.schemas.deleted import DeletedKeys
 from crisis_triage.schemas.settings import Settings
 from crisis_triage.schemas.topics import Incoming, Outgoing
@@ -88,7 +90,7 @@ class Worker:
         self.read, self.outcomes = 0, []
         self.streams = Streams(cluster.logs, cluster.logs[topics.scored.name])
         parts = settings, scorer, self.data, promoter, Table(cluster, topics.events), self.streams
-        self.rescorer = Rescorer(*parts, lambda: cluster.now)
+        self.rescorer = Rescorer(*parts, PlaceFinder(None, Gazetteer([])), lambda: cluster.now)
 
     def follow(self, seconds):
         """Returns the models that the rescored records name by then."""
