@@ -79,7 +79,11 @@ class Resolver:
         if len(each) == 1 and not location:
             return [each[0].choice]
         return [
-            _in_context(text, mentions, each, at, location) if one.weighed else None
+            _Context.of(text, mentions, each, at, area if is_of_area else None, location).choose(
+                one
+            )
+            if one.weighed
+            else None
             for at, one in enumerate(each)
         ]
 
@@ -182,44 +186,75 @@ def _qualifies(outer: Entry, inner: Entry) -> bool:
     return not inner.is_coarse and outer.point.km_to(inner.point) <= outer.radius_km + 15
 
 
-def _in_context(
-    text: str,
-    mentions: Sequence[Mention],
-    each: Sequence[Candidates],
-    at: int,
-    location: Location | None,
-) -> Entry | None:
-    own = each[at]
-    nearby = range(max(0, at - _NEIGHBOURS), min(len(each), at + _NEIGHBOURS + 1))
-    others = {
-        choice for other in nearby if (choice := each[other].choice) and each[other] is not own
-    }
-    regions = [other for other in others if other.is_coarse and other.radius_km != UNBOUNDED_KM]
-    towns = [other.point for other in others if not other.is_coarse] + [location] * bool(location)
-    after = each[at + 1] if _adjoin(text, mentions, at) else None
-    before = each[at - 1] if _adjoin(text, mentions, at - 1) else None
-    outers = [entry for _, entry in after.weighed if entry.is_coarse] if after else []
-    held = [any(_qualifies(outer, entry) for outer in outers) for _, entry in own.weighed]
-    weighed = []
-    for (weight, entry), is_held in zip(own.weighed, held, strict=True):
-        if is_held or (before and _qualifies_any(entry, before)):
-            weight *= _QUALIFIED
-        elif not entry.is_coarse and after and (any(held) or _is_region(after.choice)):
-            weight *= _CONTRADICTED
-        elif any(_qualifies(region, entry) for region in regions):
-            weight *= _IN_NAMED_REGION
-        if not entry.is_coarse and towns:
-            km = min(entry.point.km_to(town) for town in towns if town)
-            if entry.kind != "town":  # every town has its Main Street
-                weight *= _NEAR_NAMED_TOWN if km <= 15 + entry.radius_km else _FAR_FROM_NAMED_TOWN
-            elif km <= _NEAR_KM:
-                weight *= _NEAR_NAMED_TOWN
-        weighed.append(Weighed(weight, entry))
-    return own.choice if weighed == own.weighed else _choose(weighed, own.unlisted, own.kind)
+class _Context(NamedTuple):
+    """What the rest of a post says about one of its names."""
+
+    regions: list[Entry]  # those that it names for sure
+    points: list[Location]  # of the towns that it names for sure, and its own coordinates
+    before: Candidates | None  # the names that adjoin this one, as in "Paris, Texas"
+    after: Candidates | None
+
+    @classmethod
+    def of(
+        cls,
+        text: str,
+        mentions: Sequence[Mention],
+        each: Sequence[Candidates],
+        at: int,
+        area: Area | None,
+        location: Location | None,
+    ) -> "_Context":
+        nearby = each[max(0, at - _NEIGHBOURS) : at + _NEIGHBOURS + 1]
+        others = {one.choice for one in nearby if one.choice and one is not each[at]}
+        regions = [other for other in others if other.is_coarse]
+        # "Texas, Florida, Puerto Rico" is a list, though Puerto Rico has a town named Florida.
+        outermost = [one for one in regions if not any(_qualifies(r, one) for r in regions)]
+        is_listed = _is_region(each[at].choice) and len(outermost) > 1
+        return cls(
+            [region for region in regions if not _says_no_more(region, area)],
+            [other.point for other in others if not other.is_coarse] + [*filter(None, [location])],
+            each[at - 1] if _adjoin(text, mentions, at - 1) else None,
+            each[at + 1] if _adjoin(text, mentions, at) and not is_listed else None,
+        )
+
+    def choose(self, own: Candidates) -> Entry | None:
+        outers = [e for _, e in self.after.weighed if e.is_coarse] if self.after else []
+        held = {e for _, e in own.weighed for outer in outers if _qualifies(outer, e)}
+        weighed = [
+            Weighed(weight * self._by_regions(entry, held) * self._by_points(entry), entry)
+            for weight, entry in own.weighed
+        ]
+        return own.choice if weighed == own.weighed else _choose(weighed, own.unlisted, own.kind)
+
+    def _by_regions(self, entry: Entry, held: set[Entry]) -> float:
+        """`held` are the candidates that lie in the region that follows the name."""
+        if (held and entry in held) or (self.before and _qualifies_any(entry, self.before)):
+            return _QUALIFIED
+        if not entry.is_coarse and self.after and (held or _is_region(self.after.choice)):
+            return _CONTRADICTED
+        return _IN_NAMED_REGION if any(_qualifies(r, entry) for r in self.regions) else 1
+
+    def _by_points(self, entry: Entry) -> float:
+        if entry.is_coarse or not self.points:
+            return 1
+        km = min(map(entry.point.km_to, self.points))
+        if entry.kind == "town":
+            return _NEAR_NAMED_TOWN if km <= _NEAR_KM else 1
+        # Every town has its Main Street.
+        return _NEAR_NAMED_TOWN if km <= 15 + entry.radius_km else _FAR_FROM_NAMED_TOWN
+
+
+def _says_no_more(region: Entry, area: Area | None) -> bool:
+    """Whether it is the event's area over again, which has been counted."""
+    return bool(
+        area
+        and region.radius_km >= area.radius_km
+        and area.reaches(region.point, region.radius_km, region.country)
+    )
 
 
 def _is_region(entry: Entry | None) -> bool:
-    return bool(entry and entry.is_coarse and entry.radius_km != UNBOUNDED_KM)
+    return bool(entry and entry.is_coarse)
 
 
 def _qualifies_any(outer: Entry, inner: Candidates) -> bool:

@@ -78,6 +78,18 @@ def test_a_region_that_lacks_the_town_takes_its_pin_away():
     assert pins("[Beaumont], [Kenya|country]", "Texas") == [None, "Kenya country KE"]
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Help for [Puerto Rico|country] and [Florida|region]", "US"),
+        ("[Texas|region], [Florida|region], [Puerto Rico|country]", "US"),
+        ("No water in [Florida], [Puerto Rico|country]", "PR"),
+    ],
+)
+def test_a_state_is_not_taken_for_its_small_namesake_in_the_area(text, expected):
+    assert [p.country for p in places_in(text, "Puerto Rico") if p.text == "Florida"] == [expected]
+
+
 def test_a_small_town_far_from_the_area_is_taken_for_an_unlisted_namesake():
     assert (pins("[Kaikoura]", "New Zealand"), pins("[Kaikoura]", "Texas")) == (
         ["Kaikoura town NZ"],
