@@ -10,15 +10,23 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-# Those that are seldom a name. `training/ordinary_words.py` makes the list.
-ORDINARY = _words(ORDINARY_WORDS.read_text("utf-8"))
+DATES = _words("""
+    monday tuesday wednesday thursday friday saturday sunday january february march april june july
+    august september october november december jan feb apr jun jul aug sep sept oct nov dec
+""")
+
+# What follows is the name of a person or of a storm.
+BEFORE_ANOTHER_NAME = _words("""
+    mayor gov governor premier president minister secretary chief suspect shooter gunman
+    hurricane typhoon cyclone storm
+""")
 
 # They say nothing of what happened.
 EMPTY = _words("""
     a an the and or but of for with by as is are was were be been being has have had do does will
     would it its this that these those there they their them he she his her you your who which
     than then so if up after about also just now still all some any more very into over under amp
-    s re due least latest news update updates updated live video photo photos say says said report
+    s t re due least latest news update updates updated live video photo photos say says said report
     reports reported according per in at on near to from am pm ap via please pls rt breaking urgent
     el la los las un una de del y que en por con se al le les des du et est une au dans sur der die
     das und ist im ein eine von il di e che o os um uma da na em ang ng sa mga ve bir di dan yang
@@ -55,7 +63,7 @@ SIDES = _words("""
 TURNS = {
     word: turn
     for turn, words in {
-        "not": "not no never t cannot isnt hasnt wont dont pas nicht kein keine não non değil",
+        "not": "not no never cannot isnt hasnt wont dont pas nicht kein keine não non değil",
         "over": "lifted lifts reopened reopens reopen restored resumed resumes cancelled canceled "
         "rescinded ended ends downgraded contained extinguished receding return returning open",
         "untrue": "false hoax fake rumor rumour rumors rumours untrue denies denied drill",
@@ -65,10 +73,12 @@ TURNS = {
     for word in words.split()
 }
 
-# A number near one of these is a running total. Any other number tells two things apart.
+# A number near one of these is a running total.
 TOTALS = _words("""
     kill injure miss homes houses structures hectares acres evacuees displaced
 """)
+
+MAGNITUDES = _words("magnitude magnitud earthquake sismo terremoto")
 
 PLEAS = _words("""
     help sos trapped stuck stranded ayuda auxilio socorro atrapados atrapada atrapado aidez secours
@@ -123,4 +133,13 @@ SAME_AS = (
 )
 
 # A hashtag with one of these names the whole event, or a channel.
-EVENT_TAG = re.compile("flood|fire|quake|storm|hurricane|typhoon|cyclone|shoot|news|wx$|ph$")
+EVENT_TAG = re.compile(
+    r"(?i)flood\w*|(?:wild|bush)?fires?|(?:earth)?quake|storm|hurricane|typhoon|cyclone|shooting"
+    r"|explosion|news|(?:wx|ph)$"
+)
+
+# Those that say something of the words beside them, or of the whole post.
+TELLING = SIDES.union(TURNS, AFTER_ITS_NAME, BEFORE_ITS_NAME, BEFORE_ITS_NUMBER)
+
+# Those that are seldom a name. `training/ordinary_words.py` makes the file.
+ORDINARY = _words(ORDINARY_WORDS.read_text("utf-8")).union(DATES, TELLING, SAME_AS.values())

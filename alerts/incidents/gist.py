@@ -3,29 +3,20 @@
 Similar words can only propose a group. Warnings for two rivers are as alike as posts can be, so
 these rules look for the few words that differ, whether or not the tagger took them for a place."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from itertools import pairwise
-from typing import NamedTuple
-
-import regex
 
 from ...schemas.ontology import Need
 from ...schemas.records import Location, Place, ScoredPost
 from ...schemas.stories import Story
 from ..wording import Wording, are_apart
 from . import cues
+from .words import Word, stem, words_of
 
 _MAX_CHARACTERS = 1000
-_UNREAD = re.compile(r"https?://\S*|\b(?:via|cc):? ?@\w+|\b\w+(?:…|\.\.\.)(?= http|$)")
-_TOKEN = regex.compile(r"[#@]\w+|(?<!\w)-?\d+(?:[.,:/-]\d+)*\w*|\w+|[.!?:|\n]")
-_PART = regex.compile(r"\p{Lu}+(?!\p{Ll})|\p{Lu}?[\p{Ll}\p{Lo}\p{M}]+|\d+")
-_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
 _ASKING = frozenset({"SearchAndRescue", "GoodsServices", *Need} - {Need.POWER, Need.ACCESS})
-_STEM_LETTERS = 6
-_ACRONYM_LETTERS = 4
+LEAST_COSINES = (0.8, 0.55, 0.44, 0.32, 0.28, 0.25)  # by how many other words two posts share
 _SMALL_CHANGE = 3  # words
 _ENOUGH_WITHOUT_A_NAME = 5  # terms in common
 
@@ -57,10 +48,16 @@ class Gist:
         if len((post := story.post).text) > _MAX_CHARACTERS or is_plea(story):
             return None
         gist = cls(story.location)
-        gist._read(_words(_UNREAD.sub(" . ", Wording.of(post).body)))
+        gist._read(words_of(Wording.of(post).body))
         for place in post.places:
             gist._add_place(place)
         return gist
+
+    def retells(self, other: "Gist", cosine: float) -> bool:
+        """Much else happens in one place, so words that are not names must agree too."""
+        names = {stem(name) for gist in (self, other) for name in gist.names | gist.tags}
+        shared = len((self.terms & other.terms) - names)
+        return cosine >= LEAST_COSINES[min(shared, len(LEAST_COSINES) - 1)]
 
     def conflicts_with(self, other: "Gist") -> bool:
         """Whether they may be about different places or things, however alike they are."""
@@ -99,72 +96,83 @@ class Gist:
         added = set(ours or theirs).difference(shorter.words)
         return not added.isdisjoint(longer.names) or bool(not shorter.names and added & longer.tags)
 
-    def _read(self, words: list["_Word"]) -> None:
-        capitals = [w.is_capitalised for b, w in pairwise(words) if b.text and w.is_plain]
-        has_case = any(w.is_capitalised for b, w in pairwise(words) if b.text)
-        is_headline = 2 * sum(capitals) > len(capitals)
+    def _read(self, words: list[Word]) -> None:
+        inner = [word for before, word in pairwise(words) if before.text and word.parts]
+        capitals = [word.is_capitalised for word in inner if not word.rare_parts]
+        is_headline = 2 * sum(capitals) > len(capitals)  # so its capitals mean nothing
+        has_capitals = any(word.is_capitalised for word in inner)
         for at, word in enumerate(words):
-            if not word.terms:
-                continue
-            before, text = words[at - 1], word.text
             if word.is_number:
                 self._read_number(words, at)
-                continue
-            self.terms.update(word.terms)
-            self.words += word.parts
-            if text in _CUES:
-                self._read_cue(before, text, words[at + 1])
-            follows_preposition = before.text in cues.BEFORE_A_PLACE
-            if word.is_tag:
-                is_inline = follows_preposition or (words[at + 1].text and not words[at + 1].is_tag)
-                is_name = is_inline and word.may_be_a_name
-                (self.names if is_name else self.tags).update(word.rare_parts or ())
-            elif word.is_plain:
-                if follows_preposition and word.may_be_a_name and not is_headline:
-                    self.names.add(text)
-            elif word.may_be_a_name or follows_preposition or not has_case:
-                self.names.add(text)
-            if before.text in ("from", "to") and text in self.names:
-                self._fill(f"way {text}", before.text)
+            elif word.parts:
+                self.terms.update(word.stems)
+                self.words += word.parts
+                before = words[at - 1]
+                if word.text in cues.TELLING:
+                    self._read_cue(before, word.text, words[at + 1])
+                if word.is_tag:
+                    self._read_tag(before, word, words[at + 1])
+                elif word.rare_parts:
+                    self._read_rare(before, word, has_capitals)
+                elif word.looks_like_a_name and before.text in cues.BEFORE_A_PLACE:
+                    self.names.update(() if is_headline else word.parts)
 
-    def _read_cue(self, before: "_Word", cue: str, after: "_Word") -> None:
+    def _read_cue(self, before: Word, cue: str, after: Word) -> None:
         if cue in cues.TURNS:
             self.turns.add(cues.TURNS[cue])
         elif cue in cues.SIDES:
             self._fill("side", cue)
         elif cue in cues.BEFORE_ITS_NUMBER and (after.is_number or len(after.text) == 1):
             self._name(cue, after.text)
-        elif cue in cues.AFTER_ITS_NAME and before.terms:
+        elif cue in cues.AFTER_ITS_NAME and before.parts:
             self._name(cue, before.parts[-1])
-        elif cue in cues.BEFORE_ITS_NAME and after.terms:
+        elif cue in cues.BEFORE_ITS_NAME and after.parts:
             self._name(cue, after.parts[0])
 
-    def _read_number(self, words: list["_Word"], at: int) -> None:
-        number, before = words[at].text, words[at - 1]
+    def _read_tag(self, before: Word, tag: Word, after: Word) -> None:
+        is_in_the_sentence = before.text in cues.BEFORE_A_PLACE or (after.text and not after.is_tag)
+        is_name = is_in_the_sentence and tag.looks_like_a_name
+        (self.names if is_name else self.tags).update(tag.rare_parts)
+
+    def _read_rare(self, before: Word, word: Word, has_capitals: bool) -> None:
+        if before.text in cues.BEFORE_ANOTHER_NAME and word.is_capitalised:
+            self.tags.add(word.text)
+        elif word.looks_like_a_name or before.text in cues.BEFORE_A_PLACE or not has_capitals:
+            self.names.add(word.text)
+            if before.text in ("from", "to"):
+                self._fill(f"way {word.text}", before.text)
+
+    def _read_number(self, words: list[Word], at: int) -> None:
+        """A running total may differ between two stories. A house's number may not."""
+        number, before, after = words[at].text, words[at - 1], words[at + 1]
         following = [word.text for word in words[at + 1 : at + 4]]
         near = [*following, *(word.text for word in reversed(words[max(0, at - 5) : at]))]
         counted = next((text for text in near if text in cues.TOTALS), None)
-        is_address = not cues.AFTER_ITS_NAME.isdisjoint(following[:3]) and words[at + 1].terms
-        if (
-            counted
-            and before.text not in cues.BEFORE_ITS_NUMBER
-            and (not is_address or following[0] in cues.TOTALS)
-        ):
+        is_house = after.parts and not cues.AFTER_ITS_NAME.isdisjoint(following)
+        is_label = before.text in cues.BEFORE_ITS_NUMBER or (is_house and after.text != counted)
+        if counted and not is_label:
             self.figures.add(f"{number} {counted}")
             return
         self.figures.add(number)
         self.terms.add(number)
         self.words.append(number)
-        if words[at + 1].terms or len(following[0]) == 1:
-            self._fill(f"before {following[0]}", number)
-        if before.terms:
+        if is_house:
+            self._fill(f"before {after.text}", number)
+        if before.text in self.names:
             self._fill(f"after {before.text}", number)
+        if "." in number and not cues.MAGNITUDES.isdisjoint(near):
+            self._fill("magnitude", number)
 
     def _add_place(self, place: Place) -> None:
-        parts = {part for word in _words(place.text) if word.terms for part in word.parts}
-        (self.tags if place.kind == "country" else self.names).update(parts - _CUES)
+        parts = {part for word in words_of(place.text) for part in word.parts}
+        if place.name and place.kind in ("region", "country"):
+            self.names -= parts
+            self.tags |= parts
+            self._fill(place.kind, place.name)
+        else:
+            self.names |= parts - cues.TELLING
         if place.country:
-            self._fill("country", place.country)
+            self._fill("in", place.country)
         if place.kind == "address":
             self._fill("address", " ".join(sorted(parts)))
 
@@ -174,61 +182,6 @@ class Gist:
 
     def _fill(self, slot: str, value: str) -> None:
         self.slots.setdefault(slot, set()).add(value)
-
-
-_CUES = frozenset().union(
-    cues.TURNS, cues.SIDES, cues.AFTER_ITS_NAME, cues.BEFORE_ITS_NAME, cues.BEFORE_ITS_NUMBER
-)
-
-
-class _Word(NamedTuple):
-    """A token, or with no text the end of a sentence."""
-
-    text: str = ""  # in lower case and in its usual spelling
-    parts: tuple[str, ...] = ()  # itself, or the words of a hashtag
-    rare_parts: tuple[str, ...] = ()
-    terms: tuple[str, ...] = ()  # none if it says nothing
-    is_plain: bool = False  # an ordinary word
-    is_capitalised: bool = False
-    may_be_a_name: bool = False  # by its looks
-    is_number: bool = False
-    is_tag: bool = False  # a hashtag or a handle
-
-
-def _words(text: str) -> list[_Word]:
-    """The last is the end of a sentence, so each of the others has a word on both sides."""
-    return [*map(_word, _TOKEN.findall(text)), _Word()]
-
-
-@lru_cache(30_000)
-def _word(token: str) -> _Word:
-    if token[0] in "#@":
-        parts = tuple(_usual(part) for part in _PART.findall(token)) or (token,)
-        rare = tuple(part for part in parts if not _is_ordinary(part))
-        is_name = token[0] == "#" and not cues.EVENT_TAG.search(token.lower())
-        terms = tuple(part[:_STEM_LETTERS] for part in parts)
-        return _Word(token.lower(), parts, rare, terms, may_be_a_name=is_name, is_tag=True)
-    if token in ".!?:|\n":
-        return _Word()
-    text = _THOUSANDS.sub("", _usual(token))
-    is_acronym = token.isupper() and len(token) <= _ACRONYM_LETTERS
-    return _Word(
-        text,
-        parts=(text,),
-        terms=() if text in cues.EMPTY else (text[:_STEM_LETTERS],),
-        is_plain=_is_ordinary(text),
-        is_capitalised=token[0].isupper(),
-        may_be_a_name=not token.islower() and not is_acronym,
-        is_number=text.lstrip("-")[0].isdigit(),
-    )
-
-
-def _usual(word: str) -> str:
-    return cues.SAME_AS.get(lower := word.lower(), lower)
-
-
-def _is_ordinary(word: str) -> bool:
-    return word in cues.ORDINARY or word in cues.EMPTY or word in _CUES
 
 
 def _differing(one: Sequence[str], other: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:

@@ -14,7 +14,7 @@ from ...schemas.stories import State, Story
 from ...schemas.topics import Outgoing
 from ..handling import ActionLog, following
 from ..index import StoryIndex
-from .gist import Gist
+from .gist import LEAST_COSINES, Gist
 from .news import News
 from .similar import SimilarStories
 
@@ -147,9 +147,18 @@ class Incidents:
         return replace(story, incident=id, repeats=self._add(id, story, gist))
 
     def _incident_for(self, story: Story, gist: Gist) -> str | None:
-        alike = self._similar[story.event].like(gist.terms)
-        ids = dict.fromkeys(self._incident_of[other] for other in alike)
-        return next((id for id in ids if self._recent[id].admits(story, gist)), None)
+        refused = set()
+        for cosine, alike in self._similar[story.event].like(gist.terms, min(LEAST_COSINES)):
+            incident = self._recent[id := self._incident_of[alike]]
+            if (
+                id not in refused
+                and (other := incident.gists[alike])
+                and gist.retells(other, cosine)
+            ):
+                if incident.admits(story, gist):
+                    return id
+                refused.add(id)
+        return None
 
     def _handled_like(self, incident: _Incident, story: Story) -> Story:
         """A repeat of what has all been claimed or put away is claimed or put away too."""

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable
 from itertools import chain, islice
 from math import log, sqrt
 
-_LEAST_COSINE = 0.35
 _RAREST_TERMS = 8  # of the new story, by which others are looked up
 _LATEST_WITH_A_TERM = 12
 _COMPARED = 8
@@ -30,8 +29,8 @@ class SimilarStories:
             if not self._stories_with[term]:
                 del self._stories_with[term]
 
-    def like(self, terms: Collection[str], least: float = _LEAST_COSINE) -> list[str]:
-        """Those with a TF-IDF cosine of at least that, the most alike first."""
+    def like(self, terms: Collection[str], least: float) -> list[tuple[float, str]]:
+        """Those with a TF-IDF cosine of at least that, each after it, the highest first."""
         known = sorted((len(self._stories_with[t]), t) for t in terms if t in self._stories_with)
         holders = (reversed(self._stories_with[term]) for _, term in known[:_RAREST_TERMS])
         shared = Counter(chain.from_iterable(islice(ids, _LATEST_WITH_A_TERM) for ids in holders))
@@ -42,7 +41,7 @@ class SimilarStories:
             common = sum(weights[term] for term in theirs if term in weights)
             if common >= least * least * total:  # or no story could reach it
                 found.append((common / sqrt(total * sum(self._weights(theirs))), story))
-        return [story for cosine, story in sorted(found, reverse=True) if cosine >= least]
+        return sorted((pair for pair in found if pair[0] >= least), reverse=True)
 
     def _weights(self, terms: Iterable[str]) -> list[float]:
         count, holders = len(self._terms) + _PRIOR_STORIES, self._stories_with
