@@ -133,10 +133,9 @@ class Folding:
             self.touch(touched.story, touched.key)
 
     def _join(self, post: ScoredPost, story: str) -> None:
-        for key in (post.key, hashed_key(post.key)):
-            for counted in self._index.with_key(key, post.event):
-                if not counted.post and counted.story == story:
-                    self.drop(counted)  # it was counted before its text aged out
+        for counted in self._index.counted_as((post.key, hashed_key(post.key)), post.event):
+            if counted.story == story:
+                self.drop(counted)  # it was counted before its text aged out
         self.put(new_member(post, story, is_minor=not is_urgent(post)))
 
     def _story_for(self, post: ScoredPost) -> str | None:

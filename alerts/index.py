@@ -47,6 +47,7 @@ _SCHEMA = """
 """
 COUNT, LOWERED = "count", "lowered"  # among a story's totals, beside its types, needs and levels
 _CANDIDATES = 20
+_JUST_BEGUN = 2000
 _INDEXED_CHARACTERS = 200
 _MEMBER, _STORY = msgspec.json.Decoder(Member), msgspec.json.Decoder(Story)
 _MAY_BE_ITS_AUTHOR = "lead = ?1 AND (handle = ?2 OR handle IS NULL OR ?2 IS NULL)"
@@ -58,30 +59,41 @@ class StoryIndex:
     def __init__(self) -> None:
         self._db = sqlite3.connect("", check_same_thread=False)  # a file that goes with the process
         self._db.executescript(_SCHEMA)
+        # The only member of each story that has just begun. Most stories never get another, and
+        # summarising one would otherwise take ten queries.
+        self._just_begun: dict[str, Member] = {}
+        self._has_textless = False  # whether any member ever had no post
 
     def set_member(self, id: str, member: Member | None) -> Member | None:
         """Returns what it replaced."""
         if old := self.member(id):
+            self._just_begun.pop(old.story, None)
             self._db.execute("DELETE FROM members WHERE member = ?", [id])
             self._db.execute("DELETE FROM versions WHERE member = ?", [id])
             self._account_for(old, -1)
         if member:
+            self._note_beginning(member)
+            self._has_textless |= not member.post
             self._db.execute(f"INSERT INTO members VALUES (?{', ?' * 12})", _row(member))
             self._db.executemany("INSERT INTO versions VALUES (?, ?, ?)", _versions(member))
             self._account_for(member, +1)
         return old
 
+    def _note_beginning(self, member: Member) -> None:
+        is_first = member.member == member.story and not self.last_seen(member.story)
+        self._just_begun.pop(member.story, None)
+        if is_first and member.post and not member.is_withdrawn:
+            if len(self._just_begun) >= _JUST_BEGUN:
+                self._just_begun.clear()
+            self._just_begun[member.story] = member
+
     def _account_for(self, member: Member, sign: int) -> None:
         story = member.story
         if not member.is_withdrawn:
-            tally = tally_of(member)
-            names = [*tally.types, *tally.needs, *([member.post.level] if member.post else [])]
-            names += [] if member.is_minor else [Level.HIGH]  # even if an edit tipped it lower
-            names += [LOWERED] * member.is_lowered
             self._db.executemany(
                 "INSERT INTO totals VALUES (?1, ?2, ?3) "
                 "ON CONFLICT (story, name) DO UPDATE SET total = total + ?3",
-                [(story, COUNT, sign * tally.count), *((story, name, sign) for name in names)],
+                [(story, name, sign * total) for name, total in _totals(member).items()],
             )
             if sign < 0:
                 self._db.execute("DELETE FROM totals WHERE story = ? AND total = 0", [story])
@@ -99,28 +111,43 @@ class StoryIndex:
 
     def members(self, story: str) -> list[Member]:
         """The best first, and last those with no text to show."""
+        if only := self._just_begun.get(story):
+            return [only]
         return list(self._members("story = ? ORDER BY merit NULLS LAST", story))
 
     def best(self, story: str, retweet: bool = False) -> ScoredPost | None:
         """The best post, or the best retweet."""
+        if not retweet and (only := self._just_begun.get(story)):
+            return only.post
         where = "story = ? AND merit >= ? ORDER BY merit LIMIT 1"
         member = next(self._members(where, story, str(int(retweet))), None)
         return member and member.post
 
     def first_placed(self, story: str) -> Tally:
+        if (only := self._just_begun.get(story)) and only.post and not only.post.location:
+            return Tally()
         member = next(self._members("story = ? AND is_placed ORDER BY joined LIMIT 1", story), None)
         return tally_of(member) if member else Tally()
 
     def last_seen(self, story: str) -> float:
+        if (only := self._just_begun.get(story)) and only.post:
+            return only.post.scored_at.timestamp()
         return self._column("SELECT MAX(seen) FROM members WHERE story = ?", story)[0] or 0
 
     def totals(self, story: str) -> dict[str, int]:
+        if only := self._just_begun.get(story):
+            return _totals(only)
         return dict(self._db.execute("SELECT name, total FROM totals WHERE story = ?", [story]))
 
     def with_key(self, key: str, event: str) -> list[Member]:
         """The latest few, since a whole file may have one id."""
         where = "key = ? AND event = ? ORDER BY joined DESC LIMIT ?"
         return list(self._members(where, key, event, _CANDIDATES))
+
+    def counted_as(self, keys: Iterable[str], event: str) -> list[Member]:
+        """Those with any of these keys whose text is gone."""
+        found = (self.with_key(key, event) for key in keys) if self._has_textless else ()
+        return [member for members in found for member in members if not member.post]
 
     def covered_by(self, key: str) -> list[Member]:
         """Those that a deletion names, and their retweets where the provider said which."""
@@ -176,11 +203,12 @@ class StoryIndex:
         self._db.execute("DELETE FROM deleted WHERE at < ?", [before.timestamp()])
 
     def set_published(self, id: str, story: Story | None) -> None:
-        self._db.execute("DELETE FROM published WHERE story = ?", [id])
-        if story:
+        if not story:
+            self._db.execute("DELETE FROM published WHERE story = ?", [id])
+        else:
             row = [id, story.event, story.incident, story.first_seen.timestamp()]
             row += [story.is_put_away, msgspec.json.encode(story)]
-            self._db.execute("INSERT INTO published VALUES (?, ?, ?, ?, ?, ?)", row)
+            self._db.execute("REPLACE INTO published VALUES (?, ?, ?, ?, ?, ?)", row)
 
     def published(self, story: str) -> bytes | None:
         return next(iter(self._column("SELECT json FROM published WHERE story = ?", story)), None)
@@ -226,6 +254,13 @@ def tally_of(member: Member) -> Tally:
     if post := member.post:
         return Tally(types=post.types, needs=post.needs, location=post.location)
     return member.tally or Tally()
+
+
+def _totals(member: Member) -> dict[str, int]:
+    tally = tally_of(member)
+    names = [*tally.types, *tally.needs, *([member.post.level] if member.post else [])]
+    names += [] if member.is_minor else [Level.HIGH]  # even if an edit tipped it lower
+    return dict.fromkeys(names + [LOWERED] * member.is_lowered, 1) | {COUNT: tally.count}
 
 
 def _row(member: Member) -> list[object]:
