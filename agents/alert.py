@@ -1,6 +1,7 @@
 """The alert agent: scored posts and analysts' casework in, stories out."""
 
 import threading
+import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -29,6 +30,9 @@ CHANGES = Counter(
 )
 CLASHES = Counter("triage_id_clashes_total", "Posts that came under the id of another in a story")
 _EXPIRE_EVERY = timedelta(hours=1)
+# A batch is what came while the last was handled. If all are this large for so long, alerts are
+# waiting, and must not also wait for incidents.
+_LARGE_BATCH, _BEHIND_SECONDS = 400, 2.0
 
 
 async def run(settings: Settings, health: Health) -> NoReturn:
@@ -71,6 +75,9 @@ class AlertAgent(Agent):
         self._stories: Stories | None = None  # while it has partitions
         self._lock = threading.Lock()
         self._expire_at = datetime.now(UTC)
+        self._large_batch = min(_LARGE_BATCH, settings.batch_size)
+        self._behind_since: float | None = None
+        self._handled_at = 0.0
 
     def take_over(self, partitions: Collection[int]) -> None:
         topics = self._topics
@@ -98,12 +105,20 @@ class AlertAgent(Agent):
         with self._lock:
             assert self._stories
             self._catch_up(self._stories)
-            self._stories.add(self._topics.scored.records(batch), datetime.now(UTC))
+            now, is_large = time.monotonic(), len(batch) >= self._large_batch
+            self._behind_since = (self._behind_since or now) if is_large else None
+            may_group = now - (self._behind_since or now) < _BEHIND_SECONDS
+            self._stories.add(self._topics.scored.records(batch), datetime.now(UTC), may_group)
+            self._handled_at = time.monotonic()
 
     def tick(self) -> None:
         with self._lock:
             if self._stories:
                 self._catch_up(self._stories)
+                if time.monotonic() > self._handled_at + _BEHIND_SECONDS:
+                    self._behind_since = None
+                if not self._behind_since:
+                    self._stories.group_later()
                 if (now := datetime.now(UTC)) > self._expire_at:
                     self._expire_at = now + min(_EXPIRE_EVERY, self._retention / 8)
                     self._stories.expire(now)

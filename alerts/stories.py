@@ -81,8 +81,9 @@ class Stories:
         self._deleted = DeletedKeys(retention / timedelta(hours=1))
         self._aged_until = 0.0
 
-    def add(self, posts: Iterable[ScoredPost], now: datetime) -> None:
-        """A story is published once, however many of its retweets the batch holds."""
+    def add(self, posts: Iterable[ScoredPost], now: datetime, may_group: bool = True) -> None:
+        """A story is published once, however many of its retweets the batch holds. Unless it
+        `may_group` them into incidents, that is left to `group_later`."""
         folding, gone = Folding(self._index, self._deleted, now, self._is_finished), []
         for post in posts:
             if post.has_left:
@@ -91,9 +92,13 @@ class Stories:
             label = self._analysts.label(post.key)
             is_raised = post.assessed or (label and label.priority in (Level.HIGH, Level.CRITICAL))
             folding.add(uncorrected_post(post), bool(is_raised or self._analysts.watched(post)))
-        self._publish(folding)
+        self._publish(folding, may_group=may_group)
         if gone:
             self._let_go(gone, now)
+
+    def group_later(self) -> None:
+        """Gives some of the stories that were added in a hurry their incidents."""
+        self._publish_stories(self._incidents.catch_up(_STORIES_AT_ONCE))
 
     def _let_go(self, posts: list[ScoredPost], now: datetime) -> None:
         """Another event has taken these in. A story that ends so is not retracted."""
@@ -234,14 +239,25 @@ class Stories:
                 change(id, folding)
             self._publish(folding, is_expiry)
 
-    def _publish(self, folding: Folding, is_expiry: bool = False) -> None:
+    def _publish(self, folding: Folding, is_expiry: bool = False, may_group: bool = True) -> None:
         """Each step is confirmed before the next."""
-        topics, changes = self._topics, self._incidents.settle(self._changed_stories(folding))
+        topics = self._topics
+        changes = self._incidents.settle(self._changed_stories(folding), may_group)
         self._output.publish([topics.deletions.message(words) for words in folding.deleted_words])
         self._erase_labels(folding.deleted_retweets)
         self._output.publish([_message(topics.members, *change) for change in folding.members])
         self._output.publish(self._incidents.take_actions())
-        headers = ((EXPIRED, b"true"),) if is_expiry else ()
+        self._publish_stories(changes, is_expiry)
+        gone = [id for id in folding.stories if not self._index.last_seen(id)]
+        self._output.publish([topics.status.tombstone(id) for id in gone])
+        self._erase_actions(gone)
+        self._mirror_statuses(folding.stories)
+        self._output.count("clash", folding.clashes)
+
+    def _publish_stories(
+        self, changes: Mapping[str, Story | None], is_expiry: bool = False
+    ) -> None:
+        topics, headers = self._topics, ((EXPIRED, b"true"),) if is_expiry else ()
         messages = [_message(topics.alerts, id, story, headers) for id, story in changes.items()]
         refused = {message.key for message in self._output.refused(messages)}
         self._output.publish(
@@ -251,12 +267,7 @@ class Stories:
                 if id.encode() in refused
             ]
         )
-        gone = [id for id in folding.stories if not self._index.last_seen(id)]
-        self._output.publish([topics.status.tombstone(id) for id in gone])
-        self._erase_actions(gone)
-        self._mirror_statuses(folding.stories)
-        kinds = Counter(_kind(story, is_expiry) for story in changes.values())
-        for kind, number in (*kinds.items(), ("clash", folding.clashes)):
+        for kind, number in Counter(_kind(story, is_expiry) for story in changes.values()).items():
             self._output.count(kind, number)
 
     def _erase_labels(self, retweets: Iterable[Member]) -> None:

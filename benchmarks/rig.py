@@ -9,20 +9,25 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 import psutil
 import requests
+from msgspec.structs import replace
 
 from crisis_triage.broker.admin import Admin
 from crisis_triage.broker.embedded import HOST, embedded_kafka
+from crisis_triage.broker.lag import LagProbe
 from crisis_triage.broker.publisher import Publisher
 from crisis_triage.broker.reader import Follower
 from crisis_triage.cli.common import OWN_COMMAND
 from crisis_triage.feeds.files.replay import at_rate, when_due
-from crisis_triage.schemas.records import Post
+from crisis_triage.schemas.records import Post, ScoredPost
 from crisis_triage.schemas.settings import Settings
+from crisis_triage.schemas.topics import Outgoing
 from crisis_triage.support.processes import free_port, running
 
 EVENT = "surge"
@@ -164,6 +169,25 @@ class Rig(ExitStack):
         self.until_out(posts)
         outs = (self.out[post.key] for post in posts)
         return [Out(out.seconds - start - n / rate, out.level) for n, out in enumerate(outs)]
+
+
+def follow(role: str, records: list[ScoredPost], rate: float) -> Run:
+    """A role that reads scored posts, until it has dealt with these."""
+    with Rig() as rig:
+        settings, topic = rig.settings, rig.settings.topics.scored
+        rig.start("worker", "--role", role)
+        probe = LagProbe(settings, f"{settings.prefix}.{role}")
+        now = datetime.now(UTC)
+        values = [msgspec.json.encode(replace(record, scored_at=now)) for record in records]
+        messages = (Outgoing(topic, EVENT.encode(), v) for v in when_due(at_rate(values, rate)))
+        sender = threading.Thread(target=rig.publisher.publish, args=[messages])
+
+        def is_done() -> bool:
+            time.sleep(0.2)
+            partitions = [(topic.name, n) for n in range(settings.partitions)]
+            return not sender.is_alive() and not probe.by_topic(partitions).total()
+
+        return rig.measure(len(records), is_done, sender.start)
 
 
 def metric(address: str, name: str) -> float:

@@ -5,7 +5,6 @@ python benchmarks/speed.py data --release CHECKOUT [--only PART]...
 
 import random
 import sys
-import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,19 +14,16 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Annotated
 
-import msgspec
 import numpy as np
 import typer
 from msgspec.structs import replace
-from rig import EVENT, Rig, Run, kafka, metric, running_checkout, table
+from rig import EVENT, Rig, Run, follow, kafka, metric, running_checkout, table
 
 from crisis_triage.adaptation.proposer import Proposal
 from crisis_triage.adaptation.store import ModelStore
-from crisis_triage.broker.lag import LagProbe
 from crisis_triage.broker.publisher import Publisher
 from crisis_triage.cli.common import chunks
 from crisis_triage.feeds.files.reader import read_file
-from crisis_triage.feeds.files.replay import at_rate, when_due
 from crisis_triage.feeds.payloads import read_payload
 from crisis_triage.models.bundle.base import TOKENIZER, TOP
 from crisis_triage.models.bundle.update import Update
@@ -36,9 +32,8 @@ from crisis_triage.models.decision.targets import OUTPUTS
 from crisis_triage.models.scorer import Scorer
 from crisis_triage.models.text.preparation import prepare
 from crisis_triage.schemas.ontology import LEVELS
-from crisis_triage.schemas.records import Post, ScoredPost
+from crisis_triage.schemas.records import Post
 from crisis_triage.schemas.settings import Settings
-from crisis_triage.schemas.topics import Outgoing
 from crisis_triage.service.learning.models import ModelHistory, Promoter
 from crisis_triage.service.scoring import score_posts
 
@@ -211,7 +206,7 @@ class Benchmark:
         texts = (f"RT @u: {p.text}" if n else p.text for n in range(100) for p in self._test)
         posts = numbered(islice(texts, round(10 * rate)), "")
         records = [r.record for chunk in chunks(posts, 512) for r in score_posts(scorer, chunk)[0]]
-        runs = {role: _follow(role, records, rate) for role in ("alert", "train")}
+        runs = {role: follow(role, records, rate) for role in ("alert", "train")}
         table(
             f"At {rate:,.0f} posts a second",
             "Seconds for 10 seconds of posts | Posts a CPU-second | Peak MB",
@@ -266,24 +261,6 @@ class Benchmark:
 
 def _spread(posts: list[Post], events: Sequence[str]) -> list[Post]:
     return [replace(post, event=event) for post, event in zip(posts, cycle(events or [EVENT]))]
-
-
-def _follow(role: str, records: list[ScoredPost], rate: float) -> Run:
-    with Rig() as rig:
-        settings, topic = rig.settings, rig.settings.topics.scored
-        rig.start("worker", "--role", role)
-        probe = LagProbe(settings, f"{settings.prefix}.{role}")
-        now = datetime.now(UTC)
-        values = [msgspec.json.encode(replace(record, scored_at=now)) for record in records]
-        messages = (Outgoing(topic, EVENT.encode(), v) for v in when_due(at_rate(values, rate)))
-        sender = threading.Thread(target=rig.publisher.publish, args=[messages])
-
-        def is_done() -> bool:
-            time.sleep(0.2)
-            partitions = [(topic.name, n) for n in range(settings.partitions)]
-            return not sender.is_alive() and not probe.by_topic(partitions).total()
-
-        return rig.measure(len(records), is_done, sender.start)
 
 
 PARTS = ("throughput", "backlog", "surge", "latency", "scale", "rivals", "downstream")

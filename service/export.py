@@ -25,7 +25,7 @@ from .casework import Casework
 _OF_A_POST = ("event", "level", "priority", "types", "type_scores", "needs", "category", "text")
 _OF_A_POST += ("author", "url", "lang", "created_at", "edited_at", "places")
 _OF_A_STORY = ("story", "level", "types", "needs", "state", "by", "verified", "watched", "count")
-_OF_A_STORY += ("first_seen", "alerted_at", "last_seen")
+_OF_A_STORY += ("first_seen", "alerted_at", "last_seen", "incident")
 _ROWS_AT_ONCE = 500
 _WORD_CHARACTERS = 100
 _CELL_CHARACTERS = 32_000  # Excel holds 32,767, and spills the rest into cells of its own
@@ -93,6 +93,7 @@ class Row(Struct, frozen=True, kw_only=True):
     pin_lon: float | None = None
     pin_basis: Basis | None = None
     pin_name: str | None = None
+    incident: str | None = None
 
 
 _SCORES = Row.__struct_fields__.index("type_scores")
@@ -117,7 +118,8 @@ def post_row(post: ScoredPost, casework: Casework, story: Story | None = None) -
     own = {"kind": "post", "watched": casework.watched(post)} | _done(handling.history)
     own |= _pinned(position(story if story and story.pin else post))
     if story:
-        own |= {name: getattr(story, name) for name in ("story", "state", "by", "verified")}
+        shared = ("story", "incident", "state", "by", "verified")
+        own |= {name: getattr(story, name) for name in shared}
     else:
         own["verified"] = bool(handling.verification)
         if (status := handling.status) and status.state_of(post.level, None) != "open":

@@ -3,7 +3,7 @@
 A story's record on `triage.alerts` names its incident, so grouping keeps no state of its own.
 An incident's id is always that of one of its stories."""
 
-from collections import OrderedDict, defaultdict
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -63,6 +63,7 @@ class Incidents:
         self._similar: dict[str, SimilarStories] = defaultdict(SimilarStories)  # by event
         self._unreviewed: set[str] = set()
         self._actions: list[Outgoing] = []
+        self._put_off: deque[str] = deque(maxlen=_RECENT_STORIES)
 
     def restore(self) -> None:
         """Once the index has all that was published."""
@@ -70,8 +71,9 @@ class Incidents:
             self._remember(id, self._index.incident(id))
         self._unreviewed = set(self._index.incidents_without_their_first())  # after a crash
 
-    def settle(self, changes: Mapping[str, Change]) -> dict[str, Story | None]:
-        """The records to publish for these changes, with those of other stories that they move."""
+    def settle(self, changes: Mapping[str, Change], may_group: bool) -> dict[str, Story | None]:
+        """The records to publish for these changes, with those of other stories that they move.
+        Unless it `may_group`, a new story stands alone until `catch_up` comes to it."""
         records: dict[str, Story | None] = {}
         unplaced, shrunk = [], set()
         for id, (old, story) in changes.items():
@@ -96,8 +98,25 @@ class Incidents:
             if stories:
                 self._review(stories, records, has_shrunk=id in shrunk)
         for story in unplaced:
-            records[story.story] = story = self._placed(story, is_new=not changes[story.story][0])
+            if may_group:
+                story = self._placed(story, is_new=not changes[story.story][0])
+            else:
+                story = _alone(story)
+                self._put_off.append(story.story)
+            records[story.story] = story
             self._index.set_published(story.story, story)
+        return records
+
+    def catch_up(self, most: int) -> dict[str, Story | None]:
+        """Quiet records for those of the stories that were put off that join an incident."""
+        records: dict[str, Story | None] = {}
+        for _ in range(min(most, len(self._put_off))):
+            stories = self._index.incident(id := self._put_off.popleft())
+            if len(stories) == 1 and not stories[0].regrouped:
+                self._forget(id)
+                if (story := self._placed(stories[0], is_new=False)).incident != id:
+                    records[id] = story = replace(story, alert=False)
+                    self._index.set_published(id, story)
         return records
 
     def take_actions(self) -> list[Outgoing]:
@@ -136,7 +155,7 @@ class Incidents:
     def _placed(self, story: Story, is_new: bool) -> Story:
         gist = Gist.of(story)
         if not (gist and (id := self._incident_for(story, gist))):
-            story = replace(story, incident=story.story, repeats=False)
+            story = _alone(story)
             if gist:
                 self._remember(story.story, [story], [gist])
             return story
@@ -195,6 +214,10 @@ class Incidents:
             for story in incident.gists:
                 del self._incident_of[story]
                 self._similar[incident.event].remove(story)
+
+
+def _alone(story: Story) -> Story:
+    return replace(story, incident=story.story, repeats=False)
 
 
 def _wording(story: Story) -> tuple[object, ...]:

@@ -18,7 +18,7 @@ export function showIncident(row, { incident }, view, mayGrow) {
   [row.lines, row.moreLines] = [kept, more];
   setChildren(list, [kept, more], () => [
     ...kept.map(({ level, text }) =>
-      element("li", { title: text ?? "" }, element("span", {}, text ? `Also ${level === row.item.level ? "" : badge(level)}` : "…"), " ", element("bdi", {}, text)),
+      element("li", { title: text ?? "" }, element("span", {}, text ? `Also${level === row.item.level ? "" : ` ${badge(level)}`}:` : "…"), " ", element("bdi", {}, text)),
     ),
     more > 0 && element("li", {}, element("span", {}, `And ${more.toLocaleString()} more with other numbers or places`)),
   ]);

@@ -198,6 +198,15 @@ def test_an_incident_and_the_agents_memory_are_bounded(monkeypatch):
     assert groups(told(DAM[0], *others, DAM[1]))[0] == "0"
 
 
+def test_in_a_hurry_stories_alert_alone_and_are_grouped_quietly_later():
+    desk = told(DAM[0])
+    desk.agent.add(map(scored, range(1, 5), [*DAM[1:], FIRE, DAM_TOLL.format(3)]), desk.now, False)
+    assert groups(desk.delete("plain:4")) == ["0", "1", "2", "3"]
+    desk.agent.group_later()
+    assert groups(desk) == ["012", "3"]
+    assert (desk.counts["alert"], desk.counts["quiet"]) == (5, 2)
+
+
 def alerts(desk, once, wants=lambda story: True, start=0):
     """The posts of the stories that are let through."""
     records = TOPICS.alerts.read(desk.on(TOPICS.alerts)[start:])

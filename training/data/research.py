@@ -96,10 +96,10 @@ def read_crisislex(folder: Path) -> list[LabelledPost]:
     files = sorted(folder.rglob("*tweets_labeled.csv"))
     if not files:
         raise TriageError(f"{folder} holds no CrisisLexT26 files (*tweets_labeled.csv)")
-    return [post for path in files for post in _read_crisislex_file(path)]
+    return [post for path in files for post in read_crisislex_file(path)]
 
 
-def _read_crisislex_file(path: Path) -> list[LabelledPost]:
+def read_crisislex_file(path: Path) -> list[LabelledPost]:
     try:
         with path.open(newline="", encoding="utf-8-sig") as file:
             return [_crisislex_post(row) for row in csv.DictReader(file, skipinitialspace=True)]
