@@ -81,8 +81,8 @@ class AlertAgent(Agent):
 
     def take_over(self, partitions: Collection[int]) -> None:
         topics = self._topics
-        self._admin.ensure([topics.scored])  # it may have been deleted during the rebalance
-        count = self._admin.partition_counts()[topics.scored.name]
+        # If it was deleted during the rebalance, it will be created again as it is declared.
+        count = self._admin.partition_counts().get(topics.scored.name, topics.scored.partitions)
         with self._lock:
             self._stories = None
             if not partitions:

@@ -35,6 +35,7 @@ EMPTY = _words("""
 # What follows may be a place.
 BEFORE_A_PLACE = _words("""
     in at on near to from into towards toward around across along outside inside between for of
+    evacuate
     en cerca à dans près vers im bei nach em perto sa di
 """)
 
@@ -53,6 +54,10 @@ BEFORE_ITS_NUMBER = _words("""
     highway route interstate exit zone sector ward block floor storey level flat apartment apt unit
     room building house gate terminal platform line pier piso planta étage stock andar piano kat
 """)
+STRUCTURES = _words("""
+    school hospital church mosque airport station mall market hotel factory prison bridge tunnel dam
+""")
+DWELLERS = _words("residents villagers area neighbourhood neighborhood")
 SIDES = _words("""
     north south east west northeast northwest southeast southwest northbound southbound eastbound
     westbound upper lower downtown uptown upstream downstream basement attic
@@ -124,12 +129,11 @@ SAME_AS = (
         word: str(number)
         for words in (
             "two three four five six seven eight nine ten eleven twelve",
-            "2nd 3rd 4th 5th 6th 7th 8th 9th 10th 11th 12th",
             "second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth",
         )
         for number, word in enumerate(words.split(), 2)
     }
-    | {"one": "1", "1st": "1"}
+    | {"one": "1"}
 )
 
 # A hashtag with one of these names the whole event, or a channel.
@@ -139,7 +143,9 @@ EVENT_TAG = re.compile(
 )
 
 # Those that say something of the words beside them, or of the whole post.
-TELLING = SIDES.union(TURNS, AFTER_ITS_NAME, BEFORE_ITS_NAME, BEFORE_ITS_NUMBER)
+TELLING = SIDES.union(
+    TURNS, AFTER_ITS_NAME, BEFORE_ITS_NAME, BEFORE_ITS_NUMBER, STRUCTURES, DWELLERS
+)
 
 # Those that are seldom a name. `training/ordinary_words.py` makes the file.
 ORDINARY = _words(ORDINARY_WORDS.read_text("utf-8")).union(DATES, TELLING, SAME_AS.values())

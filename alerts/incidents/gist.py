@@ -37,7 +37,7 @@ class Gist:
     words: list[str] = field(default_factory=list)  # in order, less empty ones and totals
     terms: set[str] = field(default_factory=set)  # stems, for similarity
     names: set[str] = field(default_factory=set)  # the words that may say where it is
-    tags: set[str] = field(default_factory=set)  # such words in hashtags and handles beside it
+    tags: set[str] = field(default_factory=set)  # those that count only if it has no names
     slots: dict[str, set[str]] = field(default_factory=dict)  # such as its floor, river or depth
     turns: set[str] = field(default_factory=set)
     figures: set[str] = field(default_factory=set)  # each number, with what a total counts
@@ -114,16 +114,22 @@ class Gist:
                     self._read_tag(before, word, words[at + 1])
                 elif word.rare_parts:
                     self._read_rare(before, word, has_capitals)
-                elif word.looks_like_a_name and before.text in cues.BEFORE_A_PLACE:
-                    self.names.update(() if is_headline else word.parts)
+                elif word.is_capitalised and before.text in cues.BEFORE_A_PLACE:
+                    self.names.update(() if is_headline or word.text in cues.DATES else word.parts)
 
     def _read_cue(self, before: Word, cue: str, after: Word) -> None:
+        if cue in cues.STRUCTURES:
+            self._fill("structure", cue)
         if cue in cues.TURNS:
             self.turns.add(cues.TURNS[cue])
         elif cue in cues.SIDES:
             self._fill("side", cue)
         elif cue in cues.BEFORE_ITS_NUMBER and (after.is_number or len(after.text) == 1):
             self._name(cue, after.text)
+        elif cue in cues.BEFORE_ITS_NUMBER and before.is_number:
+            self._name(cue, before.text)
+        elif cue in cues.DWELLERS and before.looks_like_a_name and not before.is_tag:
+            self.names.update(before.parts)
         elif cue in cues.AFTER_ITS_NAME and before.parts:
             self._name(cue, before.parts[-1])
         elif cue in cues.BEFORE_ITS_NAME and after.parts:
@@ -141,12 +147,14 @@ class Gist:
             self.names.add(word.text)
             if before.text in ("from", "to"):
                 self._fill(f"way {word.text}", before.text)
+        elif word.is_capitalised:  # an acronym, more often an agency's than a place's
+            self.tags.add(word.text)
 
     def _read_number(self, words: list[Word], at: int) -> None:
         """A running total may differ between two stories. A house's number may not."""
         number, before, after = words[at].text, words[at - 1], words[at + 1]
         following = [word.text for word in words[at + 1 : at + 4]]
-        near = [*following, *(word.text for word in reversed(words[max(0, at - 5) : at]))]
+        near = [*following, *(word.text for word in reversed(words[max(0, at - 8) : at]))]
         counted = next((text for text in near if text in cues.TOTALS), None)
         is_house = after.parts and not cues.AFTER_ITS_NAME.isdisjoint(following)
         is_label = before.text in cues.BEFORE_ITS_NUMBER or (is_house and after.text != counted)

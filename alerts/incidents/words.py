@@ -13,7 +13,7 @@ _UNREAD = re.compile(r"https?://\S*|\bvia:? ?@\w+|\b[Nn][Oo]\.?(?= ?\d)|\b\w+…
 _NOT, _MAGNITUDE = re.compile(r"(?i)n['’]t\b"), re.compile(r"\bM ?(?=\d\.\d)")
 _TOKEN = regex.compile(r"[#@]\w+|(?<!\w)-?\d+(?:[.,:/-]\d+)*\w*|\w+|[.!?:|\n]")
 _PART = regex.compile(r"\p{Lu}+(?!\p{Ll})|\p{Lu}?[\p{Ll}\p{Lo}\p{M}]+|\d+")
-_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
+_AROUND_DIGITS = re.compile(r"(?<=\d)(?:,(?=\d{3}\b)|(?:st|nd|rd|th)$)")  # 1,200 and 21st
 _ENDING = re.compile(r"(?<=...)(?:ing|ed|es|e|(?<!s)s)$")
 _STEM_LETTERS = 6
 _ACRONYM_LETTERS = 4
@@ -52,7 +52,7 @@ def _word(token: str) -> Word:
         text, parts = token.lower(), [*map(_usual, _PART.findall(bare))]
         looks_like_a_name = token[0] == "#" and not names_the_event
     else:
-        parts = [text := _THOUSANDS.sub("", _usual(token))]
+        parts = [text := _AROUND_DIGITS.sub("", _usual(token))]
         is_acronym = token.isupper() and len(token) <= _ACRONYM_LETTERS
         looks_like_a_name = not (token.islower() or is_acronym or text in cues.DATES)
     parts = tuple(part for part in parts if part not in cues.EMPTY)

@@ -2,14 +2,18 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import MagicMock, Mock
 
 import pytest
 from msgspec.structs import replace
 from stories import DAM, DAM_TOLL, FIRE, TOPICS, WEEK, Crash, Desk, scored
 
+from crisis_triage.agents import alert
 from crisis_triage.alerts.incidents import grouping
 from crisis_triage.alerts.incidents.one_alert import OneAlertAnIncident
 from crisis_triage.schemas.records import Location, Place
+from crisis_triage.schemas.settings import Settings
 
 PAIRS = (Path(__file__).parents[1] / "data/near-misses.jsonl").read_text("utf-8").splitlines()
 
@@ -205,6 +209,24 @@ def test_in_a_hurry_stories_alert_alone_and_are_grouped_quietly_later():
     desk.agent.group_later()
     assert groups(desk) == ["012", "3"]
     assert (desk.counts["alert"], desk.counts["quiet"]) == (5, 2)
+
+
+def test_the_agent_puts_grouping_off_only_while_large_batches_keep_coming(monkeypatch):
+    desk, clock = Desk(), SimpleNamespace(monotonic=lambda: now)
+    monkeypatch.setattr(alert, "time", clock)
+    settings = Settings.model_construct(batch_size=1)
+    without_topics = SimpleNamespace(partition_counts=dict)  # as if deleted during the rebalance
+    agent = alert.AlertAgent(settings, Mock(), without_topics, desk, lambda _: MagicMock())
+    agent.refused = desk.refused
+    agent.take_over(range(settings.partitions))
+    for now, text in enumerate(DAM, 1):
+        desk.write(TOPICS.scored.message(scored(now, text)))
+        agent.handle(desk.on(TOPICS.scored)[-1:])
+        agent.tick()
+    assert groups(desk) == ["12", "3"]
+    now += 3
+    agent.tick()
+    assert groups(desk) == ["123"]
 
 
 def alerts(desk, once, wants=lambda story: True, start=0):
