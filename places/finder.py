@@ -3,10 +3,8 @@
 import logging
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
-
-from cachetools import LRUCache
 
 from ..schemas.events import Area
 from ..schemas.records import Location, Place
@@ -18,6 +16,7 @@ from .resolution import Resolver
 
 log = logging.getLogger(__name__)
 Tag = Callable[[Sequence[str]], list[list[Mention]]]
+_Key = tuple[int, Area | None, Location | None]
 
 MAX_PLACES, _MAX_CHARACTERS = 50, 300  # of a post and of a place, so that a record stays small
 _MAX_WORDS = 8  # of a team's name that the tagger missed
@@ -52,43 +51,47 @@ class PlaceFinder:
 
     def _start_afresh(self) -> None:
         self._generation, self._resolver = self.gazetteer.generation, Resolver(self.gazetteer)
-        # Both go by a text's hash, so that they hold no post's text.
-        self._mentions: LRUCache[int, list[Mention]] = LRUCache(self._size)
-        self._places: dict[tuple[int, Area | None, Location | None], list[Place]] = {}
+        # These go by hashes, so that they hold no post's text. A copy must cost next to nothing,
+        # so they are plain dicts that are emptied when full.
+        self._places: dict[_Key, list[Place]] = {}  # by the text as it is
+        self._mentions: dict[int, list[Mention]] = {}  # by the cut text
+        self._entries: dict[_Key, Sequence[Entry | None]] = {}  # likewise
+
+    def _tidy(self) -> None:
+        if self._generation != self.gazetteer.generation:
+            self._start_afresh()
+        for cache in (self._places, self._mentions, self._entries):
+            if len(cache) > self._size:
+                cache.clear()
 
     def places(self, texts: Sequence[Text]) -> list[list[Place]]:
-        if self._generation != self.gazetteer.generation:
-            self._start_afresh()
-        if len(self._places) > self._size:
-            self._places.clear()  # an exact copy must cost next to nothing, so this is no LRU
+        self._tidy()
         known, keys = self._places, [(hash(text), area, at) for text, area, at in texts]
         if new := {key: text for key, text in zip(keys, texts, strict=True) if key not in known}:
-            mentions = self.mentions([text.text for text in new.values()])
-            for (key, text), found in zip(new.items(), mentions, strict=True):
-                known[key] = self._pinned(text, found) if found else []
+            for (key, text), (cut, found) in zip(
+                new.items(), self._read(new.values()), strict=True
+            ):
+                known[key] = self._pinned(text, cut, found) if found else []
         return [known[key] for key in keys]
-
-    def mentions(self, texts: Sequence[str]) -> list[list[Mention]]:
-        """Texts that differ only in links, handles or `RT @name:` are tagged once."""
-        if self._generation != self.gazetteer.generation:
-            self._start_afresh()
-        cut = [_Cut.of(text) for text in texts]
-        found = {one.text: self._mentions.get(hash(one.text)) for one in cut}
-        new = [text for text, mentions in found.items() if mentions is None]
-        for text, mentions in zip(new, self._tagged(new), strict=True):
-            found[text] = self._mentions[hash(text)] = mentions
-        return [one.restored(found[one.text] or []) for one in cut]
 
     def are_in_area(self, texts: Sequence[Text]) -> list[bool]:
         """Whether each names a place in its area, which is not yet known to be its event's."""
-        pairs = zip(texts, self.mentions([text.text for text in texts]), strict=True)
+        self._tidy()
         return [
             any(
                 entry and text.area and _lies_in(text.area, entry)
                 for entry in self._resolved(text, mentions, is_of_area=False)
             )
-            for text, mentions in pairs
+            for text, (_, mentions) in zip(texts, self._read(texts), strict=True)
         ]
+
+    def _read(self, texts: Iterable[Text]) -> list[tuple[int, list[Mention]]]:
+        """The hash of each cut text, and its mentions in the whole one. Texts that differ only in
+        links, handles or `RT @name:` are tagged once."""
+        known, cuts = self._mentions, [_Cut.of(text.text) for text in texts]
+        new = [*{cut.text for cut in cuts if hash(cut.text) not in known}]
+        known.update(zip(map(hash, new), self._tagged(new), strict=True))
+        return [(key := hash(cut.text), cut.restored(known[key])) for cut in cuts]
 
     def _tagged(self, texts: Sequence[str]) -> list[list[Mention]]:
         """If tagging fails, halves are tried until the text to blame is alone."""
@@ -141,8 +144,9 @@ class PlaceFinder:
             if count == MAX_PLACES:
                 return
 
-    def _pinned(self, text: Text, mentions: list[Mention]) -> list[Place]:
-        entries = self._resolved(text, mentions)
+    def _pinned(self, text: Text, cut: int, mentions: list[Mention]) -> list[Place]:
+        if not (entries := self._entries.get(key := (cut, text.area, text.location))):
+            entries = self._entries[key] = self._resolved(text, mentions)
         return [_place(text.text, m, entry) for m, entry in zip(mentions, entries, strict=True)]
 
     def _resolved(
@@ -181,7 +185,7 @@ class _Cut(NamedTuple):
         return cls(kept + text[done:], starts, shifts)
 
     def restored(self, mentions: list[Mention]) -> list[Mention]:
-        if self.shifts == [0]:
+        if not mentions or self.shifts == [0]:
             return mentions
         return [
             Mention(start + self._shift(start), end + self._shift(end), kind)
