@@ -12,7 +12,7 @@ BASES: tuple[Basis, ...] = get_args(Basis)  # from fine to coarse
 # A post's coordinates say where its author is. Within this distance of the place that it names,
 # they say where in that place; further off, the author is telling of somewhere else.
 _REACH_KM = {"address": 1, "site": 2, "town": 30, "region": inf, "country": inf}
-_GAP_CHARACTERS = 5  # between an address and its town, as in ", in "
+_GAP_CHARACTERS = 5  # between a street and its town, as in ", in "
 
 
 class Position(NamedTuple):
@@ -29,32 +29,30 @@ class Position(NamedTuple):
 
 
 def position(subject: Story | ScoredPost) -> Position | None:
-    """The analyst's pin, else the finest place that the post names, or its own coordinates.
+    """The analyst's pin, else the place that the post tells of, or its own coordinates.
 
     A story must be as analysts have corrected it."""
     if isinstance(subject, Story) and (pin := subject.pin):
         return pin.location and Position(pin.location, "analyst")
-    post = subject.post if isinstance(subject, Story) else subject
-    named, own = _finest(_of_addresses(post.places) or post.places), subject.location
-    if own and (not named or any(own.km_to(at.location) <= _REACH_KM[at.basis] for at in named)):
+    places, own = (subject.post if isinstance(subject, Story) else subject).places, subject.location
+    if not (best := _main_place(places)) or not best.point:
+        return own and Position(own, "coordinates")
+    points = (place.point for place in places if place.kind == best.kind)
+    if own and any(point and own.km_to(point) <= _REACH_KM[best.kind] for point in points):
         return Position(own, "coordinates")
-    return named[0] if named else None
+    return Position(best.point, best.kind, best.name)
 
 
-def _of_addresses(places: list[Place]) -> list[Place]:
-    """The street or town that is written with an address says where that is. Other places may
-    only be the author's, or the shelter to go to."""
-    addresses = [place for place in places if place.kind == "address"]
-    return [
-        place
-        for place in places
-        if place.point and place.kind not in ("region", "country")
-        if any(one.start <= place.start <= one.end + _GAP_CHARACTERS for one in addresses)
-    ]
+def _main_place(places: list[Place]) -> Place | None:
+    """The finest that is written with an address, or else with the first town or site. A later one
+    may be only the shelter to go to."""
+    pinned = [place for place in places if place.point]
+    fine = [place for place in pinned if place.kind not in ("region", "country")]
+    anchors = [*(place for place in places if place.kind == "address"), *fine[:1]]
+    groups = ([place for place in fine if _are_together(place, anchor)] for anchor in anchors)
+    chosen = next(filter(None, groups), pinned)
+    return min(chosen, key=lambda place: BASES.index(place.kind), default=None)
 
 
-def _finest(places: list[Place]) -> list[Position]:
-    """The pinned places of the finest kind among them, in the order of the text."""
-    pinned = [Position(point, place.kind, place.name) for place in places if (point := place.point)]
-    kind = min((one.basis for one in pinned), key=BASES.index, default=None)
-    return [one for one in pinned if one.basis == kind]
+def _are_together(one: Place, other: Place) -> bool:
+    return max(one.start, other.start) - min(one.end, other.end) <= _GAP_CHARACTERS

@@ -21,14 +21,17 @@ from crisis_triage.service.map.window import Window
 from crisis_triage.support.errors import TriageError
 
 
-def place(name, kind, lat=None, lon=None, start=0):
-    span = {"start": start, "end": start + len(name)}
-    return Place(text=name, kind=kind, name=lat and name, lat=lat, lon=lon, **span)
+def place(name, kind, lat=None, lon=None):
+    return Place(text=name, start=0, end=len(name), kind=kind, name=lat and name, lat=lat, lon=lon)
+
+
+def moved(place, start):
+    return replace(place, start=start, end=start + len(place.text))
 
 
 UTUADO, PONCE = place("Utuado", "town", 18.27, -66.7), place("Ponce", "town", 18.01, -66.61)
 ISLAND, SCHOOL = place("Puerto Rico", "country", 18.2, -66.5), place("School", "site", 18.3, -66.7)
-HOUSE = place("12 Calle Sol", "address", start=50)
+HOUSE = moved(place("12 Calle Sol", "address"), 50)
 IN_UTUADO, IN_PONCE, IN_NEW_YORK = (
     Location(18.26, -66.71),
     Location(17.98, -66.6),
@@ -46,8 +49,9 @@ SPOT = {"lat": 18.5, "lon": -66.25}
         ([ISLAND], None, (ISLAND.point, "country", True)),
         ([ISLAND, HOUSE, UTUADO, PONCE], None, (UTUADO.point, "town", True)),
         ([UTUADO, SCHOOL], None, (SCHOOL.point, "site", False)),
-        ([PONCE, SCHOOL, HOUSE, replace(UTUADO, start=64)], None, (UTUADO.point, "town", True)),
-        ([UTUADO, HOUSE, replace(ISLAND, start=64)], None, (UTUADO.point, "town", True)),
+        ([PONCE, SCHOOL, HOUSE, moved(UTUADO, 64)], None, (UTUADO.point, "town", True)),
+        ([UTUADO, HOUSE, moved(ISLAND, 64)], None, (UTUADO.point, "town", True)),
+        ([UTUADO, moved(SCHOOL, 40)], None, (UTUADO.point, "town", True)),
         ([UTUADO], IN_UTUADO, (IN_UTUADO, "coordinates", False)),
         ([UTUADO, PONCE], IN_PONCE, (IN_PONCE, "coordinates", False)),
         ([ISLAND], IN_UTUADO, (IN_UTUADO, "coordinates", False)),
