@@ -35,7 +35,7 @@ class Cluster(Struct, frozen=True, kw_only=True):
     count: int
     coarse: int  # how many of them are only the middle of an area
     basis: Basis  # the coarsest among them
-    name: str | None  # of the place that most of them are at
+    name: str | None  # of one of their places
     levels: dict[Level, int]  # the highest first
     needs: dict[Need, int]  # the commonest first
     text: str  # how the most urgent one begins
@@ -86,10 +86,10 @@ def _clusters(queue: Queue, event: str, pins: _Pins, window: Window) -> Iterator
     for layer in (pins.only(is_shown & ~is_wide), pins.only(is_shown & is_wide)):
         leader = _leaders(window.pixels(layer.points))
         for index in np.unique(leader):
-            joined = layer.only(np.flatnonzero(leader == index))
-            top, named = (queue.subject(id, event) for id in (joined.ids[0], _named(joined)))
+            joined, point = layer.only(np.flatnonzero(leader == index)), layer.points[index]
+            top, named = (queue.subject(id, event) for id in (joined.ids[0], _named(joined, point)))
             if top and named:
-                yield _cluster(joined, layer.points[index], top, position(named))
+                yield _cluster(joined, point, top, position(named))
 
 
 def _leaders(pixels: np.ndarray) -> np.ndarray:
@@ -104,11 +104,10 @@ def _leaders(pixels: np.ndarray) -> np.ndarray:
     return of_cell[cells]
 
 
-def _named(pins: _Pins) -> str:
-    """The id of one at the place that most of them name, if any has a name."""
-    named = pins.only(has_name) if (has_name := pins.bases >= _ADDRESS).any() else pins
-    _, firsts, counts = np.unique(named.points[:, 0], return_index=True, return_counts=True)
-    return str(named.ids[firsts[counts.argmax()]])
+def _named(pins: _Pins, point: np.ndarray) -> str:
+    """The id of the nearest that is at a town, or failing that at any place with a name."""
+    kinds = np.select([pins.bases >= _TOWN, pins.bases >= _ADDRESS], [0, 1], 2)
+    return pins.ids.item(np.lexsort([np.hypot(*(pins.points - point).T), kinds])[0])
 
 
 def _cluster(pins: _Pins, point: np.ndarray, top: Subject, named: Position | None) -> Cluster:
