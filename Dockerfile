@@ -1,4 +1,4 @@
-# Two targets: `serving`, the default, has no torch; `training` adds it for CrisisMatch updates.
+# Two targets: `serving`, the default, has no torch; `training` adds it for `train` and `few-shot`.
 FROM python:3.11-slim AS base
 RUN useradd --uid 10001 --create-home triage && install -d -o triage /data
 ENV PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore PIP_DISABLE_PIP_VERSION_CHECK=1

@@ -47,7 +47,7 @@ services:
 
   trainer:
     <<: *triage
-    build: { context: ., target: training }
+    build: { context: ., target: serving }
     command: worker --role train
 
   # docker compose --profile webhook up

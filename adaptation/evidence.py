@@ -6,9 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
-from ..models.decision.targets import Array, answers
+from ..models.decision.targets import PRIORITY, Array, answers, questions
 from ..models.text.preparation import social_1
+from ..schemas.ontology import Level
 from ..schemas.records import LabelledPost
 
 MAX_LABELS = 1000
@@ -33,18 +35,19 @@ class Evidence:
 
     @classmethod
     def from_labels(cls, labels: Sequence[LabelledPost], sample: Sequence[str]) -> "Evidence":
-        """`labels` are oldest first. Of those with one text only the latest counts: a copy in
-        another fold would let cross-validation reward learning by heart."""
+        """`labels` are oldest first. Of those with one text only the latest counts: a copy would
+        let a post that is held out be learned by heart."""
         latest: dict[str, LabelledPost] = {}
         for label in reversed(labels):
             if (label.types, label.priority, label.category) != (None, None, None):
                 latest.setdefault(digest(label.text), label)
         kept = dict(sorted(list(latest.items())[:MAX_LABELS]))
         categories = _categories(list(kept.values()))
+        rows = [answers(_consistent(label), categories) for label in kept.values()]
         return cls(
             texts=[label.text for label in kept.values()],
             digests=list(kept),
-            answers=np.array([answers(label, categories) for label in kept.values()], float),
+            answers=np.array(rows, float).reshape(len(rows), len(questions(len(categories))[0])),
             categories=categories,
             sample=list(sample),
         )
@@ -57,9 +60,17 @@ class Evidence:
         distinct = {digest(text): text for text in posts}
         return cls.from_labels(labels, [distinct[key] for key in sorted(distinct)[:size]])
 
-    def take(self, rows: Sequence[int]) -> "Evidence":
-        texts, digests = ([values[row] for row in rows] for values in (self.texts, self.digests))
-        return Evidence(texts, digests, self.answers[list(rows)], self.categories, self.sample)
+    @property
+    def is_urgent(self) -> Array:
+        """1 for High or Critical, 0 for less, and NaN where the label doesn't say."""
+        return self.answers[:, PRIORITY + 1]
+
+
+def _consistent(label: LabelledPost) -> LabelledPost:
+    """An analyst who raises a post to an alert may leave the model's Irrelevant standing."""
+    if label.types and label.priority and label.priority.rank >= Level.HIGH.rank:
+        return replace(label, types=[name for name in label.types if name != "Irrelevant"] or None)
+    return label
 
 
 def _categories(labels: list[LabelledPost]) -> tuple[str, ...]:

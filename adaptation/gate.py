@@ -8,11 +8,16 @@ import msgspec
 import numpy as np
 
 from ..models.decision.correction import Flags
+from ..models.decision.rule import Decisions
 from ..models.decision.targets import Array
-from .quick_fit import is_significant, z_score
+from ..schemas.ontology import ACTIONABLE, LEVEL_BOUNDS, TYPES
+
+ACTIONABLE_TYPES = [index for index, name in enumerate(TYPES) if name in ACTIONABLE]
 
 _MIN_GAIN = 0.002  # of the loss; less is not worth a swap
-_GUARDS_MISSED, _GUARDS_FALSE = 1, 0
+_GUARDS_MISSED, _GUARDS_FALSE = 1, 2
+_MIN_PAIRS, _MOST_PAIRS_LOST = 50, 0.02
+_NOTABLE_MOVE, _MIN_MOVED = 0.1, 0.02  # in priority, and as a share of the sample
 
 
 class GuardPost(msgspec.Struct, frozen=True):
@@ -38,14 +43,14 @@ class AlertRates:
     critical: float
     actionable: float
 
-
-@dataclass(frozen=True)
-class Losses:
-    """Log loss of each judged post, by models that did not train on it."""
-
-    candidate: Array
-    current: Array
-    base_rates: tuple[Array, ...] = ()  # given where the candidate has a newly trained top
+    @classmethod
+    def of(cls, decisions: Decisions) -> "AlertRates":
+        """From its decisions on the guard posts, followed by the sample."""
+        guards = len(guard_posts())
+        alerted, critical = (decisions.priority > bound for bound in LEVEL_BOUNDS[1:])
+        actionable = decisions.types[:, ACTIONABLE_TYPES].sum(axis=1) > 0
+        shares = (float(flags[guards:].mean()) for flags in (alerted, critical, actionable))
+        return cls(alerted[:guards], *shares)
 
 
 @dataclass(frozen=True)
@@ -56,23 +61,35 @@ class GateResult:
     figures: dict[str, float]
 
 
-def judge(losses: Losses, alerts: AlertRates, base: AlertRates) -> GateResult:
-    results = [check_losses(losses), check_alerts(alerts, base), check_types(alerts, base)]
+def judge(*results: GateResult) -> GateResult:
     figures = {key: value for result in results for key, value in result.figures.items()}
     return GateResult(next((r.refusal for r in results if r.refusal), None), figures)
 
 
-def check_losses(losses: Losses) -> GateResult:
-    candidate, current = float(losses.candidate.mean()), float(losses.current.mean())
-    figures = {"judged": len(losses.candidate), "loss": candidate, "current_loss": current}
-    gains = [rates - losses.candidate for rates in losses.base_rates]
-    if gains:
-        figures["top_text_z"] = min(map(z_score, gains))
-    if not candidate < current * (1 - _MIN_GAIN):
-        return GateResult("it is no better than the current model on held-out labels", figures)
-    if not all(map(is_significant, gains)):
-        return GateResult("it is no better than a fit of base rates alone", figures)
-    return GateResult(None, figures)
+def check_losses(candidate: Array, current: Array) -> GateResult:
+    """From the log loss of each labelled post, by models that did not learn from it."""
+    loss, current_loss = float(candidate.mean()), float(current.mean())
+    figures = {"judged": len(candidate), "loss": loss, "current_loss": current_loss}
+    if loss < current_loss * (1 - _MIN_GAIN):
+        return GateResult(None, figures)
+    return GateResult("it would predict your labels no better than the model in use", figures)
+
+
+def check_ranking(after: Array, before: Array, is_urgent: Array) -> GateResult:
+    """By the share of pairs of an urgent and another labelled post that are in the right order."""
+    urgent, other = is_urgent == 1, is_urgent == 0
+    if urgent.sum() * other.sum() < _MIN_PAIRS:
+        return GateResult(None, {})
+    new, old = (float((own[urgent, None] > own[other]).mean()) for own in (after, before))
+    refusal = "it would rank your labelled posts worse" if new < old - _MOST_PAIRS_LOST else None
+    return GateResult(refusal, {"pairs_right": new, "pairs_right_before": old})
+
+
+def check_news(after: Array, before: Array) -> GateResult:
+    """From the sample's priorities. Each promotion reorders the queue, so it must be worth that."""
+    moved = float((np.abs(after - before) >= _NOTABLE_MOVE).mean())
+    refusal = "the stream has nothing new to teach" if moved < _MIN_MOVED else None
+    return GateResult(refusal, {"moved_share": moved})
 
 
 def check_alerts(alerts: AlertRates, base: AlertRates) -> GateResult:
@@ -86,11 +103,11 @@ def check_alerts(alerts: AlertRates, base: AlertRates) -> GateResult:
         "critical_share": alerts.critical,
     }
     refusals = {
-        "it misses urgent guard posts": figures["guards_missed"] > _GUARDS_MISSED,
-        "it alerts harmless guard posts": figures["guards_false"] > _GUARDS_FALSE,
-        "it floods the alerts": _floods(alerts.alerted, base.alerted, 0.15),
-        "it floods Critical": _floods(alerts.critical, base.critical, 0.04),
-        "it collapses the alerts": alerts.alerted < base.alerted / 3 - 0.01,
+        "it would miss pleas among the guard posts": figures["guards_missed"] > _GUARDS_MISSED,
+        "it would alert harmless guard posts": figures["guards_false"] > _GUARDS_FALSE,
+        "it would flood you with alerts": _floods(alerts.alerted, base.alerted, 0.15),
+        "it would make too many posts Critical": _floods(alerts.critical, base.critical, 0.04),
+        "it would take most alerts away": alerts.alerted < base.alerted / 3 - 0.01,
     }
     return GateResult(
         next((reason for reason, failed in refusals.items() if failed), None), figures
@@ -100,7 +117,7 @@ def check_alerts(alerts: AlertRates, base: AlertRates) -> GateResult:
 def check_types(alerts: AlertRates, base: AlertRates) -> GateResult:
     floods = _floods(alerts.actionable, base.actionable, 0.2)
     figures = {"actionable_share": alerts.actionable}
-    return GateResult("it floods the actionable types" if floods else None, figures)
+    return GateResult("it would call too many posts actionable" if floods else None, figures)
 
 
 def _floods(share: float, base: float, allowance: float) -> bool:

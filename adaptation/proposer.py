@@ -1,37 +1,46 @@
 """One update of one event: make a candidate, and put it to the gate."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
-from cachetools import LRUCache
 
-from ..models.bundle.base import TOP, checksum
-from ..models.bundle.top_job import TopJob
 from ..models.bundle.update import Update
-from ..models.decision.correction import Correction, Flags, StandIn
-from ..models.decision.targets import OUTPUTS, PRIORITY, Array
-from ..models.onnx.runtime import open_session
-from ..models.readings import Readings
+from ..models.decision.correction import Correction
+from ..models.decision.targets import OUTPUTS, PRIORITY, Array, logit
+from ..models.decision.words import WordWeights
 from ..models.scorer import Scorer
 from ..schemas.learning import Decision, UpdateKind
-from ..schemas.ontology import ACTIONABLE, IRRELEVANT, LEVEL_BOUNDS, TYPES
-from .evidence import Evidence
-from .gate import AlertRates, Losses, check_alerts, check_types, guard_posts, judge
-from .quick_fit import QuickFit, base_rate_fits, quick_fit
-from .regression import log_losses
+from ..schemas.ontology import ALERTS_ABOVE, IRRELEVANT
+from .crisis_match import Learned, Posts, crisis_match
+from .evidence import Evidence, digest
+from .gate import (
+    ACTIONABLE_TYPES,
+    AlertRates,
+    GateResult,
+    check_alerts,
+    check_losses,
+    check_news,
+    check_ranking,
+    check_types,
+    guard_posts,
+    judge,
+)
+from .quick_fit import QuickFit, quick_fit
+from .regression import log_losses, widened
+from .views import PostReader, ReadPosts, WordView
 
-MIN_JUDGED = 6
+MIN_STREAM_POSTS = 200
 _SAMPLE_POSTS = 500  # enough to tell a share of alerts to within a few points
-_ACTIONABLE = [index for index, name in enumerate(TYPES) if name in ACTIONABLE]
-_RESTRAINTS = {
-    "actionable": (_ACTIONABLE, check_types),
-    "alert": ([PRIORITY, IRRELEVANT], check_alerts),
-}
-_WITHDRAWN_SHARE = 0.2
-_CACHED_POSTS = 30_000
+_FEW_POSTS = 50
+_MIN_PSEUDO_LABELS = 10  # of each side
+_MIN_POSTS_A_WORD = 3
+_STRENGTHS = (1, 0.8, 0.65, 0.5, 0.35, 0.2, 0)
+_LOWERINGS = (0.25, 0.5, 1)  # in logits; tried before any strength, since they keep the order
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -49,26 +58,8 @@ class Proposal:
             outcome="promoted" if self.update else "refused",
             reason=self.reason,
             labels=labels,
-            figures=self.figures,
+            figures={key: round(float(value), 4) for key, value in self.figures.items()},
         )
-
-
-class OutputCache:
-    """A top's outputs for posts, kept so that refitting after a new label takes no inference."""
-
-    def __init__(self, scorer: Scorer) -> None:
-        self._scorer = scorer
-        self._rows: LRUCache[tuple[str, int], Readings] = LRUCache(_CACHED_POSTS)
-
-    def get(self, top: Path | None, texts: Sequence[str]) -> Readings:
-        """By the base model's top if none is given. A long post is read by its first window."""
-        name = checksum(top) if top else "base"
-        rows = {text: self._rows.get((name, hash(text))) for text in texts}
-        if new := [text for text, row in rows.items() if row is None]:
-            readings = self._scorer.model.read(new, top and open_session(top))
-            for index, text in enumerate(new):
-                rows[text] = self._rows[name, hash(text)] = readings.take([index])
-        return Readings.join([row for text in texts if (row := rows[text])])
 
 
 class UpdateProposer:
@@ -76,149 +67,194 @@ class UpdateProposer:
 
     def __init__(self, scorer: Scorer, min_labels: int) -> None:
         self.base = scorer.bundle
+        self.read = PostReader(scorer)
         self._scorer = scorer
         self._min_labels = min_labels
-        self._calibration = scorer.bundle.manifest.calibration
-        self.outputs = OutputCache(scorer)
+        self._high = float(logit(np.array(scorer.bundle.manifest.calibration.level_cuts[1])))
 
     def quick(self, evidence: Evidence, current: Update | None) -> Proposal:
-        """New heads on the current top."""
-        if len(evidence.texts) < self._min_labels:
-            return Proposal(None, f"it takes {self._min_labels} distinct labelled posts to begin")
-        if current and current.top and current.top_learned <= set(evidence.digests):
-            return self._propose(evidence, current, current.top, current.top_learned)
-        return self._propose(evidence, current, None, frozenset())
-
-    def refit(self, evidence: Evidence, current: Update | None) -> Proposal:
-        """As `quick`, for a caller that has all of the event's labels: a model must not go on
-        serving once many of those that taught it are withdrawn."""
-        taught = current.held_out.keys() if current else set()
-        if len(taught - set(evidence.digests)) <= _WITHDRAWN_SHARE * len(taught):
-            return self.quick(evidence, current)
-        if (afresh := self.quick(evidence, None)).update:
-            return afresh
-        unchanged = Update.unchanged(self._scorer.width)
-        return Proposal(unchanged, "its labels were withdrawn, so it scores as the base model does")
-
-    def can_train_top(self, evidence: Evidence) -> bool:
-        taught = len(_teaching_rows(evidence))
-        return taught >= self._min_labels and len(evidence.texts) - taught >= MIN_JUDGED
-
-    def top_job(self, evidence: Evidence) -> TopJob:
-        taught = evidence.take(_teaching_rows(evidence))
-        start = self._fit(taught, None, np.ones(len(taught.texts), bool)).correction
-        labelled = set(evidence.texts)
-        return TopJob(
-            base=str(self.base.folder),
-            labelled=taught.texts,
-            digests=taught.digests,
-            answers=np.nan_to_num(taught.answers, nan=-1).tolist(),
-            unlabelled=[text for text in evidence.sample if text not in labelled],
-            weights=start.weights.tolist(),
-            bias=start.bias.tolist(),
-        )
-
-    def with_top(
-        self, evidence: Evidence, current: Update | None, job: TopJob, folder: Path
-    ) -> Proposal:
-        """New heads on the top that `job` left in the folder."""
-        return self._propose(evidence, current, folder / TOP, frozenset(job.digests), new_top=True)
-
-    def _propose(
-        self,
-        evidence: Evidence,
-        current: Update | None,
-        top: Path | None,
-        top_learned: frozenset[str],
-        new_top: bool = False,
-    ) -> Proposal:
-        seen = top_learned | (current.top_learned if current else frozenset())
-        judged = np.array([digest not in seen for digest in evidence.digests], bool)
-        if judged.sum() < MIN_JUDGED:
-            return Proposal(None, "too few labels are left to judge it by")
-        base_alerts = self._alerts(evidence, None, None)
-        fit = self._restrain(self._fit(evidence, top, judged), evidence, top, base_alerts)
-
-        base = self.outputs.get(None, evidence.texts).widened(len(evidence.categories))
-        rate_fits = base_rate_fits(base, evidence.answers)
+        """Learns from the labels afresh, and keeps what `current` learned from the stream."""
+        if (missing := self._min_labels - len(evidence.texts)) > 0:
+            reason = f"it takes {self._min_labels} distinct labelled posts to begin"
+            return Proposal(None, reason, {"labels_needed": missing})
+        labelled, trial = self.read(evidence.texts), self._trial_posts(evidence)
+        sample = self.read(_sample(evidence))
+        fit = quick_fit(evidence, labelled, sample, current and current.correction.stream)
+        base = AlertRates.of(trial.decide(None))
+        fit = _restrained(fit, labelled, lambda own: AlertRates.of(trial.decide(own)), base)
 
         def loss(logits: Array) -> Array:
-            # Where a model has no categories, base rates stand in for them.
-            filled = np.c_[logits, rate_fits[0][:, logits.shape[1] :]]
-            return log_losses(filled, evidence.answers)[judged].sum(axis=1)
+            # Where a model has no categories, their base rates stand in.
+            rates = logit(np.nanmean(evidence.answers[:, OUTPUTS + 2 :], axis=0))
+            filled = np.c_[logits, np.tile(rates[logits.shape[1] - OUTPUTS :], (len(logits), 1))]
+            return log_losses(filled, evidence.answers)
 
-        losses = Losses(
-            loss(fit.held_out),
-            loss(self._held_out(evidence, current)),
-            tuple(map(loss, rate_fits)) if new_top else (),
+        alerts = AlertRates.of(trial.decide(fit.correction))
+        result = judge(
+            check_losses(loss(fit.held_out), loss(self._held_out(evidence, current))),
+            check_alerts(alerts, base),
+            check_types(alerts, base),
         )
-        result = judge(losses, self._alerts(evidence, top, fit.correction), base_alerts)
-        figures = {key: round(value, 4) for key, value in (result.figures | fit.figures).items()}
         if result.refusal:
-            return Proposal(None, result.refusal, figures)
+            return Proposal(None, result.refusal, result.figures | fit.figures)
         held_out = dict(zip(evidence.digests, fit.held_out, strict=True))
-        stand_in = self._stand_in(evidence, top, fit.correction) if top else None
-        update = Update(fit.correction, top, top_learned, held_out, stand_in)
-        return Proposal(update, "it beats the current model on held-out labels", figures)
+        stream_learned = current.stream_learned if current else frozenset()
+        update = Update(fit.correction, None, frozenset(), held_out, None, stream_learned)
+        return Proposal(update, _lesson(fit), result.figures | fit.figures)
 
-    def _stand_in(self, evidence: Evidence, top: Path, correction: Correction) -> StandIn | None:
-        if not self._scorer.has_screen:
-            return None
-        guards = [post.text for post in guard_posts()]
-        texts = list(dict.fromkeys(guards + evidence.texts + _sample(evidence)))
-        base, own = (self.outputs.get(which, texts) for which in (None, top))
-        wanted = correction.logits(own.embeddings, own.logits)
-        return StandIn.fit(correction, base.embeddings, base.logits, wanted)
-
-    def _fit(self, evidence: Evidence, top: Path | None, judged: Flags) -> QuickFit:
-        labelled, sample = (self.outputs.get(top, t) for t in (evidence.texts, _sample(evidence)))
-        return quick_fit(evidence, labelled, sample, judged, self._calibration)
-
-    def _restrain(
-        self, fit: QuickFit, evidence: Evidence, top: Path | None, base: AlertRates
-    ) -> QuickFit:
-        """Take back as much of each risky change as the gate would refuse. Labels given only on
-        top-ranked posts misstate an event's rates, yet still teach it much else."""
-        logits = self.outputs.get(top, evidence.texts).widened(len(fit.correction.categories))
-        for name, (columns, check) in _RESTRAINTS.items():
-            candidates = (fit.scaled(name, columns, s, logits) for s in (1, 0.75, 0.5, 0.25))
-            passing = (
-                c
-                for c in candidates
-                if not check(self._alerts(evidence, top, c.correction), base).refusal
+    def crisis_match(self, evidence: Evidence, current: Update | None) -> Proposal:
+        """Learns from the stream afresh, and keeps what `current` learned from labels, if any."""
+        labels = set(evidence.digests)
+        texts = [text for text in evidence.sample if digest(text) not in labels]
+        if (missing := MIN_STREAM_POSTS - len(evidence.sample)) > 0 or not texts:
+            reason = f"it takes {MIN_STREAM_POSTS} distinct posts to learn from the stream"
+            return Proposal(None, reason, {"posts_needed": max(missing, 1)})
+        current = current or Update.unchanged(self._scorer.width)
+        taught = _with_stream(current, None)
+        stream = _Stream(self.read(texts, current.top), self._high)
+        if not stream.has_both_sides(taught.correction):
+            return Proposal(
+                None, "the stream has too few alerts, or too few other posts, to learn from"
             )
-            fit = next(passing, None) or fit.scaled(name, columns, 0, logits)
-        return fit
+
+        rows = np.flatnonzero(~np.isnan(is_urgent := evidence.is_urgent))
+        labelled = self.read([evidence.texts[r] for r in rows], current.top) if len(rows) else None
+        words, learned = stream.learn(taught.correction, labelled, is_urgent[rows])
+        figures = {"guessed": learned.guessed, "accepted": learned.accepted}
+        ranking = GateResult(None, {})
+        if labelled:
+            # Judged by words that saw no label, directly or through the quick fit.
+            blind, _ = stream.learn(None, None, is_urgent[:0])
+            before = self._held_out(evidence, taught)[rows, PRIORITY]
+            ranking = check_ranking(before + blind(labelled.bags)[:, 0], before, is_urgent[rows])
+            if ranking.refusal and current.correction.stream:
+                reason = "your labels contradict what it had learned from the stream, so that goes"
+                return Proposal(taught, reason, figures | ranking.figures)
+
+        trial = self._trial_posts(evidence, current)
+        base = AlertRates.of(self._trial_posts(evidence).decide(None))
+
+        def alerts(words: WordWeights) -> GateResult:
+            decisions = trial.decide(replace(taught.correction, stream=words))
+            return check_alerts(AlertRates.of(decisions), base)
+
+        lowered = [words, *(words.scaled(1, logits) for logits in _LOWERINGS)]
+        weaker = (words.scaled(share, share) for share in _STRENGTHS[1:-1])
+        words = _first([*lowered, *weaker], lambda own: not alerts(own).refusal)
+        update = replace(_with_stream(current, words), stream_learned=frozenset(labels))
+        after, before = (stream.posts.decide(own.correction) for own in (update, current))
+        result = judge(ranking, alerts(words), check_news(after.priority, before.priority))
+        if result.refusal:
+            return Proposal(None, result.refusal, figures | result.figures)
+        reason = "it learned which words go with urgent posts in this event's stream"
+        return Proposal(update, reason, figures | result.figures)
+
+    def _trial_posts(self, evidence: Evidence, update: Update | None = None) -> ReadPosts:
+        guards = [post.text for post in guard_posts()]
+        return self.read(guards + _sample(evidence), update and update.top)
 
     def _held_out(self, evidence: Evidence, current: Update | None) -> Array:
-        outputs = self.outputs.get(current.top if current else None, evidence.texts)
+        """The logits that its labels give each post; by a fit without that post, if it had it."""
+        posts = self.read(evidence.texts, current and current.top)
         if not current:
-            return outputs.logits
-        served = current.correction.logits(outputs.embeddings, outputs.logits)
+            return widened(posts.readings.logits, 0)
+        changes = posts.changes(current.correction)
+        served = np.c_[posts.readings.logits + changes.by_labels, changes.category_logits()]
         pairs = zip(evidence.digests, served, strict=True)
         logits = np.array([current.held_out.get(digest, row) for digest, row in pairs])
         same_categories = current.correction.categories == evidence.categories
         return logits if same_categories else logits[:, :OUTPUTS]
 
-    def _alerts(
-        self, evidence: Evidence, top: Path | None, correction: Correction | None
-    ) -> AlertRates:
-        guards = [post.text for post in guard_posts()]
-        # Top-ranked labels alone would look like a flood already, and hide a real one.
-        outputs = self.outputs.get(
-            top, guards + (evidence.sample[:_SAMPLE_POSTS] or guards + evidence.texts)
-        )
-        decisions = outputs.decide(correction, self._calibration)
-        alerted, critical = (decisions.priority > bound for bound in LEVEL_BOUNDS[1:])
-        actionable = decisions.types[:, _ACTIONABLE].sum(axis=1) > 0
-        shares = (float(flags[len(guards) :].mean()) for flags in (alerted, critical, actionable))
-        return AlertRates(alerted[: len(guards)], *shares)
+
+class _Stream:
+    """An event's unlabelled posts, as CrisisMatch reads them."""
+
+    def __init__(self, posts: ReadPosts, high: float) -> None:
+        self.posts = posts
+        self._high = high
+        self._view = WordView(posts.bags, _MIN_POSTS_A_WORD)
+        self._features = self._view.features(posts.bags)
+
+    def has_both_sides(self, correction: Correction) -> bool:
+        alerts = int((self.posts.decide(correction).priority > ALERTS_ABOVE).sum())
+        return min(alerts, len(self.posts) - alerts) >= _MIN_PSEUDO_LABELS
+
+    def learn(
+        self, correction: Correction | None, labelled: ReadPosts | None, is_urgent: Array
+    ) -> tuple[WordWeights, Learned]:
+        margins = self.posts.readings.logits[:, PRIORITY] - self._high
+        if correction:
+            margins = margins + self.posts.changes(correction).by_labels[:, PRIORITY]
+        is_zeroed = self.posts.decide(correction).types[:, IRRELEVANT]
+        margins = np.where(is_zeroed, np.minimum(margins, -1), margins)
+        features = self._view.features(labelled.bags) if labelled else self._features[:0]
+        learned = crisis_match(Posts(features, is_urgent == 1, self._features, margins))
+        return self._view.layer(learned.weights[:, None], np.array([learned.bias])), learned
 
 
-def _teaching_rows(evidence: Evidence) -> list[int]:
-    """A third of the labels, always the same posts, are kept from every top to judge it by."""
-    return [row for row, digest in enumerate(evidence.digests) if int(digest, 16) % 3]
+def _restrained(
+    fit: QuickFit, labelled: ReadPosts, rates: Callable[[Correction], AlertRates], base: AlertRates
+) -> QuickFit:
+    """Takes back as much of each risky change as the gate would refuse. Labels given only on
+    top-ranked posts misstate an event's rates, yet still teach it much else."""
+    logits = widened(labelled.readings.logits, len(fit.correction.categories))
+
+    def weaker(name: str, columns: list[int], start: QuickFit) -> Iterable[QuickFit]:
+        for strength in _STRENGTHS:
+            own = start.scaled(columns, strength, logits)
+            own = replace(own, figures=own.figures | {f"{name}_strength": strength})
+            yield own
+            if name == "alert" and strength and own.figures.get("priority_uses_text"):
+                yield from map(own.lowered, _LOWERINGS)
+
+    fit = _first(
+        weaker("actionable", ACTIONABLE_TYPES, fit),
+        lambda own: not check_types(rates(own.correction), base).refusal,
+    )
+    return _first(
+        weaker("alert", [PRIORITY, IRRELEVANT], fit),
+        lambda own: not check_alerts(rates(own.correction), base).refusal,
+    )
+
+
+def _first(candidates: Iterable[T], passes: Callable[[T], bool]) -> T:
+    """Or the last, for the gate to refuse."""
+    tried = []
+    for candidate in candidates:
+        tried.append(candidate)
+        if passes(candidate):
+            break
+    return tried[-1]
+
+
+def _with_stream(update: Update, words: WordWeights | None) -> Update:
+    if stand_in := update.stand_in:
+        stand_in = replace(stand_in, correction=replace(stand_in.correction, stream=words))
+    correction = replace(update.correction, stream=words)
+    return replace(update, correction=correction, stand_in=stand_in, stream_learned=frozenset())
 
 
 def _sample(evidence: Evidence) -> list[str]:
-    return evidence.sample[:_SAMPLE_POSTS] or evidence.texts
+    """With too few posts to show what is usual, the labelled ones alone would seem to be, and
+    top-ranked labels would hide a flood. Guard posts are then the only others that there are."""
+    if len(evidence.sample) >= _FEW_POSTS:
+        return evidence.sample[:_SAMPLE_POSTS]
+    return [*evidence.sample, *evidence.texts, *(post.text for post in guard_posts())]
+
+
+def _lesson(fit: QuickFit) -> str:
+    """What was learned, for an analyst to read."""
+    correction, figures = fit.correction, fit.figures
+    lowering, raising = correction.likeness.shifts if correction.likeness else (0, 0)
+    lessons = {
+        "which posts you rank higher": correction.bias[PRIORITY]
+        or correction.weights[:, PRIORITY].any(),
+        "to raise posts like those that you raised": raising,
+        "to lower posts like those that you lowered": lowering,
+        "which posts get which types": figures.get("types_uses_text"),
+        "how common each type is": correction.thresholds and not figures.get("types_uses_text"),
+        "your categories": correction.categories,
+    }
+    if not (learned := [lesson for lesson, is_learned in lessons.items() if is_learned]):
+        return "your labels no longer bear out what it had learned from them"
+    return "it learned " + " and ".join(filter(None, [", ".join(learned[:-1]), learned[-1]]))

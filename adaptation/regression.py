@@ -1,61 +1,93 @@
-"""Logistic regression on top of a model's own logits, shrunk towards changing nothing."""
+"""Logistic regression on top of a model's own logits, shrunk towards changing nothing.
+
+It is solved in terms of the labelled posts (a Gaussian process, by Laplace's approximation), since
+there are far fewer of them than words."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from ..models.decision.targets import OUTPUTS, Array, questions, sigmoid
+from ..models.decision.targets import OUTPUTS, PRIORITY, Array, questions, sigmoid
 
-_FOLDS = 10
-_NEWTON_STEPS = 12
+_NEWTON_STEPS = 20
+# Of "above Low", "above Medium" and "above High". People agree least on the first.
+_LEVEL_WEIGHTS = (0.25, 1.0, 0.5)
 
 
 @dataclass(frozen=True)
-class Prior:
-    """For each output, how far its base rate and its text weights are expected to move."""
+class Questions:
+    """What labels say of one output: posts x questions, for only the posts that answer."""
 
-    rate: Array
-    text: Array
+    rows: np.ndarray
+    answers: Array
+    offsets: Array
+    weights: Array
 
+    @classmethod
+    def about(cls, output: int, answers: Array) -> "Questions":
+        outputs, offsets = questions(answers.shape[1] - len(questions()[0]))
+        own = answers[:, outputs == output]
+        rows = np.flatnonzero(~np.isnan(own).any(axis=1))
+        weights = np.array(_LEVEL_WEIGHTS if output == PRIORITY else [1.0])
+        return cls(rows, own[rows], offsets[outputs == output], weights)
 
-def fit(features: Array, logits: Array, answers: Array, prior: Prior) -> Array:
-    """A column for each output: its change of bias, then its weights. Newton's method."""
-    output_of, offsets = questions(logits.shape[1] - OUTPUTS)
-    to_outputs = np.eye(logits.shape[1])[output_of]
-    known, targets = ~np.isnan(answers), np.nan_to_num(answers)
-    design = np.c_[np.ones(len(features)), features]
-    spreads = np.array([prior.rate, *[prior.text] * features.shape[1]])
-    precision = 1 / np.maximum(spreads, 1e-6) ** 2
-    penalty = precision.T[:, :, None] * np.eye(len(precision))
-
-    coefficients = np.zeros_like(precision)
-    for _ in range(_NEWTON_STEPS):
-        chances = sigmoid((logits + design @ coefficients)[:, output_of] - offsets)
-        gradient = design.T @ (known * (chances - targets) @ to_outputs) + precision * coefficients
-        curvature = known * chances * (1 - chances) @ to_outputs
-        hessian = (design.T * curvature.T[:, None, :]) @ design + penalty
-        step = np.linalg.solve(hessian, gradient.T[:, :, None])[:, :, 0].T
-        # A full step overshoots where the model was sure and wrong.
-        moved = np.abs(design @ step).max(axis=0)
-        coefficients -= step / np.maximum(1, moved / 2)
-        if moved.max() < 0.02:
-            break
-    return coefficients
+    def losses(self, logits: Array) -> Array:
+        asked = logits[:, None] - self.offsets
+        return (np.logaddexp(0, asked) - self.answers * asked) @ self.weights
 
 
-def cross_validate(features: Array, logits: Array, answers: Array, prior: Prior) -> Array:
-    """How much each post's logits change, by a fit that did not see it."""
-    result, fold_of = np.zeros_like(logits), np.arange(len(logits)) % _FOLDS
-    for fold in np.unique(fold_of):
-        out = fold_of == fold
-        coefficients = fit(features[~out], logits[~out], answers[~out], prior)
-        result[out] = coefficients[0] + features[out] @ coefficients[1:]
-    return result
+@dataclass(frozen=True)
+class Fit:
+    """A post's logit changes by the sum of the labelled posts' pulls, each times their kernel."""
+
+    pulls: Array
+    log_evidence: float  # how probable the labels were under the kernel, before they were seen
+    _noisy_kernel: Array
+
+    @classmethod
+    def of(cls, kernel: Array, logits: Array, asked: Questions) -> "Fit":
+        """Newton's method. All three are of the same posts."""
+        pulls = change = np.zeros(len(logits))
+        noisy, curvature = kernel, np.ones(len(logits))
+        for _ in range(_NEWTON_STEPS):
+            chances = sigmoid((logits + change)[:, None] - asked.offsets)
+            slope = (asked.answers - chances) @ asked.weights
+            curvature = chances * (1 - chances) @ asked.weights + 1e-6
+            noisy = kernel + np.diag(1 / curvature)
+            step = np.linalg.solve(noisy, change + slope / curvature) - pulls
+            # A full step overshoots where the model was sure and wrong.
+            moved = np.abs(kernel @ step).max()
+            pulls = pulls + step / max(1, moved / 2)
+            change = kernel @ pulls
+            if moved < 0.05:
+                break
+        volume = np.linalg.slogdet(noisy)[1] + np.log(curvature).sum()
+        misfit = asked.losses(logits + change).sum() + pulls @ change / 2
+        return cls(pulls, float(-misfit - volume / 2), noisy)
+
+    def held_out(self, kernel: Array) -> Array:
+        """What this part of the kernel would add to each post if its own label were left out."""
+        return kernel @ self.pulls - (kernel * self._inverse).sum(axis=1) * self._own
+
+    @cached_property
+    def _inverse(self) -> Array:
+        return np.linalg.inv(self._noisy_kernel)
+
+    @property
+    def _own(self) -> Array:
+        return self.pulls / self._inverse.diagonal()
 
 
 def log_losses(logits: Array, answers: Array) -> Array:
-    """Posts x outputs; 0 where the label doesn't say."""
-    output_of, offsets = questions(logits.shape[1] - OUTPUTS)
-    asked = logits[:, output_of] - offsets
-    losses = np.nan_to_num(np.logaddexp(0, asked) - answers * asked)
-    return losses @ np.eye(logits.shape[1])[output_of]
+    """Of each post, over the outputs and categories that its label speaks of."""
+    losses = np.zeros(len(logits))
+    for output in range(logits.shape[1]):
+        asked = Questions.about(output, answers)
+        losses[asked.rows] += asked.losses(logits[asked.rows, output])
+    return losses
+
+
+def widened(logits: Array, categories: int) -> Array:
+    """With room for an event's own categories."""
+    return np.pad(logits[:, :OUTPUTS].astype(float), ((0, 0), (0, categories)))

@@ -68,7 +68,7 @@ class UpdateSchedule:
         self._times[event].check_at = now + _RETRY_SECONDS
 
     def in_turn(self, events: Iterable[str]) -> list[str]:
-        """Only one top is trained at a time, so the event that has waited longest goes first."""
+        """One CrisisMatch update runs at a time, so the longest-waiting event goes first."""
         return sorted(events, key=lambda event: self._times[event].trained_at)
 
     def is_due_training(self, event: str, now: float) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..models.bundle.update import Update
 from ..models.decision.rule import Calibration
-from ..models.decision.targets import OUTPUTS, PRIORITY, Array, logit
+from ..models.decision.targets import OUTPUTS, PRIORITY, Array, logit, sigmoid
 from ..models.scores import to_scores
 from ..schemas.learning import Suggestion
 from ..schemas.records import LabelledPost, Post
@@ -23,13 +23,13 @@ def suggest(
     if not (posts := [post for post in sample[:_CANDIDATES] if digest(post.text) not in known]):
         return []
     texts = [post.text for post in (*posts, *labels[-_CANDIDATES:])]
-    readings = proposer.outputs.get(update and update.top, texts)
-    base, correction = proposer.base.manifest.calibration, update and update.correction
-    chances = readings.chances(correction, base)[: len(posts)]
-    unlabelled, labelled = np.split(readings.embeddings, [len(posts)])
-    calibration = correction.calibration(base) if correction else base
+    read, correction = proposer.read(texts, update and update.top), update and update.correction
+    logits = read.readings.logits + (read.changes(correction).by_labels if correction else 0)
+    unlabelled, labelled = np.split(read.readings.embeddings, [len(posts)])
+    calibration = correction.calibration(read.calibration) if correction else read.calibration
+    chances = sigmoid(logits[: len(posts)])
     rows = worth_labelling(unlabelled, chances, labelled, calibration, SUGGESTIONS)
-    scores = to_scores(readings.take(rows).decide(correction, base), [""] * len(rows))
+    scores = to_scores(read.take(rows).decide(correction), [""] * len(rows))
     return [
         Suggestion(
             id=post.id,

@@ -25,10 +25,11 @@ from crisis_triage.broker.publisher import Publisher
 from crisis_triage.cli.common import chunks
 from crisis_triage.feeds.files.reader import read_file
 from crisis_triage.feeds.payloads import read_payload
-from crisis_triage.models.bundle.base import TOKENIZER, TOP
+from crisis_triage.models.bundle.base import TOKENIZER
 from crisis_triage.models.bundle.update import Update
-from crisis_triage.models.decision.correction import Correction, StandIn
+from crisis_triage.models.decision.correction import Correction, Likeness
 from crisis_triage.models.decision.targets import OUTPUTS
+from crisis_triage.models.decision.words import BUCKET_BITS, WordWeights
 from crisis_triage.models.scorer import Scorer
 from crisis_triage.models.text.preparation import prepare
 from crisis_triage.schemas.ontology import LEVELS
@@ -234,19 +235,29 @@ class Benchmark:
             return rig.drain(_spread(posts, events))
 
     def _promote(self, settings: Settings, events: Sequence[str]) -> None:
-        """The dearest case: each event has its own heads, and loads a top of its own."""
-        bundle, noise = self._scorer.bundle, np.random.default_rng(0)
+        """Each event has weights for as many words as 150 labels and a full sample bring."""
+        bundle, width, noise = self._scorer.bundle, self._scorer.width, np.random.default_rng(0)
+
+        def words(count: int, outputs: int) -> WordWeights:
+            buckets = np.sort(noise.choice(2**BUCKET_BITS, count, replace=False))
+            return WordWeights.of(
+                buckets, noise.normal(0, 0.1, (count, outputs)), np.zeros(outputs)
+            )
+
         history, store = ModelHistory.from_settings(settings), ModelStore(settings.store_url)
         promoter = Promoter(settings.topics, history, store, bundle, Publisher(settings))
         for event in events:
-            heads = Correction(
-                noise.normal(0, 0.01, (self._scorer.width, OUTPUTS)), np.zeros(OUTPUTS)
+            correction = Correction(
+                noise.normal(0, 0.01, (width, OUTPUTS)),
+                np.zeros(OUTPUTS),
+                words=words(4000, OUTPUTS + 2),
+                likeness=Likeness(noise.normal(0, 0.001, (width, 2)), (-1.0, 1.0)),
+                stream=words(8000, 1),
             )
-            exact = StandIn(heads, error=0)  # because the top is a copy of the base model's
-            update = Update(heads, bundle.path(TOP), frozenset(), {}, exact)
+            update = Update(correction, None, frozenset(), {})
             proposal = Proposal(update, "a benchmark")
             decision = proposal.decision("crisismatch", 0, datetime.now(UTC))
-            promoter.promote(proposal.update, history.models(event), decision)
+            promoter.promote(proposal.update, history.models(event), decision, ())
 
     def _quix(self, model: Path, posts: list[Post]) -> Run:
         with Rig() as rig:

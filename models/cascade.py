@@ -1,7 +1,7 @@
 """Windows of text into decisions: by the screen where a post is plainly no alert, and otherwise by
 the full model. Which of them decides depends only on the text and the event's model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, pairwise, zip_longest
 from typing import NamedTuple
@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..schemas.ontology import ALERTS_ABOVE, IRRELEVANT
-from .decision.correction import Correction, Flags, least_priority
+from .decision.correction import Changes, Flags, least_priority
 from .decision.rule import Calibration, Decisions
 from .decision.targets import PRIORITY, Array, logit, sigmoid
+from .decision.words import bags_of
 from .onnx.exits import PRIORITY_RANGE, Estimates, Exit
 from .onnx.model import OnnxModel
 from .onnx.runtime import StagedTrunk, batches, rows_of
@@ -24,6 +25,7 @@ Rows = NDArray[np.intp]
 _URGENCY_SPREADS = 2.5  # a post's urgency is its priority if the estimate is low by this many
 # Irrelevant takes a post's priority to 0, so an exit must pass that threshold by this many logits.
 _SURELY_IRRELEVANT = 0.5
+_NO_WORDS = np.zeros(0)
 
 
 class Screening(NamedTuple):
@@ -32,6 +34,13 @@ class Screening(NamedTuple):
     passes: Flags  # on, towards the full model
     urgency: Array
     ended: Decisions | None  # of the other posts
+
+
+class _Owner(NamedTuple):
+    """A window's model, and what that model makes of the window's words."""
+
+    model: EventModel
+    word_sums: Array
 
 
 class Cascade:
@@ -73,7 +82,7 @@ class Cascade:
         """Posts that passed `screen`. Some may still leave at a later exit."""
         windows, owners, counts = _flat(posts, models)
         if len(self.exits) < 2:
-            readings = self._model.read_windows(windows, [owner.top for owner in owners])
+            readings = self._model.read_windows(windows, [owner.model.top for owner in owners])
             screened = np.zeros(len(windows), bool)
         else:
             rows, parts, left = zip(*self._climb(windows, owners), strict=True)
@@ -83,7 +92,7 @@ class Cascade:
         return _most_urgent(self._decide(readings, owners, screened, rule), counts)
 
     def _climb(
-        self, windows: list[Window], owners: list[EventModel]
+        self, windows: list[Window], owners: list[_Owner]
     ) -> Iterator[tuple[Rows, Readings, bool]]:
         """Groups of windows, each with its readings and whether an exit gave them."""
         assert isinstance(self._model, OnnxModel)
@@ -92,7 +101,7 @@ class Cascade:
             for stage, after in zip_longest(self._trunk.stages, self.exits[1:]):
                 hidden = StagedTrunk.run(stage, hidden)
                 if not after:
-                    tops = [owners[row].top for row in rows]
+                    tops = [owners[row].model.top for row in rows]
                     yield rows, Readings(*self._model.runtime.through_tops(hidden, tops)), False
                     break
                 estimates = after.estimate(tokens, hidden)
@@ -108,9 +117,7 @@ class Cascade:
         assert isinstance(self._model.runtime.trunk, StagedTrunk)
         return self._model.runtime.trunk
 
-    def _judge(
-        self, at: Exit, estimates: Estimates, owners: list[EventModel]
-    ) -> tuple[Flags, Array]:
+    def _judge(self, at: Exit, estimates: Estimates, owners: list[_Owner]) -> tuple[Flags, Array]:
         """Whether each window could be an alert, to the base model or to its event's, and the
         priority logit for its urgency. An update can thus only add to the posts that pass."""
         readings, spreads = estimates.readings, estimates.spreads
@@ -119,43 +126,65 @@ class Cascade:
         irrelevant = readings.logits[:, IRRELEVANT] - self._irrelevant
         passes |= (irrelevant >= 0) & (irrelevant < _SURELY_IRRELEVANT)
         likely = priority + _URGENCY_SPREADS * spreads
-        for model, rows in rows_of(owners).items():
-            if model.top and not model.stand_in:
-                passes[rows] = True
-            if correction := model.screen_correction:
-                own = correction.logits(readings.embeddings[rows], readings.logits[rows])
-                wider = np.sqrt(spreads[rows] ** 2 + self._added_variance(model, correction, at))
-                unknown = np.maximum(0, self._high + PRIORITY_RANGE[0] - priority[rows])
-                passes[rows] |= own[:, PRIORITY] + unknown + margin * wider >= self._high
-                least = logit(least_priority(sigmoid(likely[rows]), self._calibration))
-                likely[rows] = np.maximum(own[:, PRIORITY] + _URGENCY_SPREADS * wider, least)
+        passes |= [bool(model.top and not model.stand_in) for model, _ in owners]
+        if not (rows := [row for row, owner in enumerate(owners) if owner.model.correction]):
+            return passes, likely
+        owners_of_rows = [owners[row] for row in rows]
+        changes = _changes(readings.embeddings[rows], owners_of_rows, screened=[True] * len(rows))
+        # The stream takes no alert away, so only what it adds counts.
+        own = priority[rows] + changes.by_labels[:, PRIORITY] + np.maximum(changes.by_stream, 0)
+        added = [self._added_variance(owner.model, at) for owner in owners_of_rows]
+        wider = np.sqrt(spreads[rows] ** 2 + added)
+        unknown = np.maximum(0, self._high + PRIORITY_RANGE[0] - priority[rows])
+        passes[rows] |= own + unknown + margin * wider >= self._high
+        least = logit(least_priority(sigmoid(likely[rows]), self._calibration))
+        least = np.where(changes.is_held, likely[rows], least)
+        likely[rows] = np.maximum(own + _URGENCY_SPREADS * wider, least)
         return passes, likely
 
-    def _added_variance(self, model: EventModel, correction: Correction, at: Exit) -> float:
+    def _added_variance(self, model: EventModel, at: Exit) -> float:
         known = self._variances.setdefault(model, {})
         if at not in known:
+            assert model.screen_correction
             of_top = model.stand_in.error**2 if model.stand_in else 0.0
-            known[at] = at.added_variance(correction.weights[:, PRIORITY]) + of_top
+            known[at] = at.added_variance(model.screen_correction.priority_weights) + of_top
         return known[at]
 
     def _decide(
-        self, readings: Readings, owners: list[EventModel], screened: Flags, rule: bool
+        self, readings: Readings, owners: list[_Owner], screened: Flags, rule: bool
     ) -> Decisions:
         parts, order = [], []
-        groups = rows_of([*zip(owners, screened.tolist(), strict=True)])
-        for (model, is_screened), rows in groups.items():
-            correction = model.screen_correction if is_screened else model.correction
-            parts.append(readings.take(rows).decide(correction, self._calibration, rule))
+        for is_corrected, rows in rows_of([bool(own.model.correction) for own in owners]).items():
+            part, changes = readings.take(rows), None
+            if is_corrected:
+                changes = _changes(part.embeddings, [owners[row] for row in rows], screened[rows])
+            parts.append(part.decide(changes, self._calibration, rule))
             order += rows
         return replace(Decisions.join(parts).take(np.argsort(order)), screened=screened)
 
 
 def _flat(
     posts: Sequence[list[Window]], models: Sequence[EventModel]
-) -> tuple[list[Window], list[EventModel], Rows]:
-    """All windows, the model of each, and how many each post has."""
-    owners = [model for model, own in zip(models, posts, strict=True) for _ in own]
-    return [*chain.from_iterable(posts)], owners, np.array([*map(len, posts)])
+) -> tuple[list[Window], list[_Owner], Rows]:
+    """All windows, the owner of each, and how many each post has."""
+    windows = [*chain.from_iterable(posts)]
+    of_windows = [model for model, own in zip(models, posts, strict=True) for _ in own]
+    owners = [_Owner(model, _NO_WORDS) for model in of_windows]
+    if groups := [(m, c, rows) for m, rows in rows_of(of_windows).items() if (c := m.correction)]:
+        bags = bags_of(windows)
+        for model, correction, rows in groups:
+            for row, sums in zip(rows, correction.word_sums([bags[r] for r in rows]), strict=True):
+                owners[row] = _Owner(model, sums)
+    return windows, owners, np.array([*map(len, posts)])
+
+
+def _changes(embeddings: Array, owners: list[_Owner], screened: Iterable[bool]) -> Changes:
+    """Of windows whose models all have corrections."""
+    corrections = [
+        model.screen_correction if is_screened else model.correction
+        for (model, _), is_screened in zip(owners, screened, strict=True)
+    ]
+    return Changes([*filter(None, corrections)], embeddings, [own.word_sums for own in owners])
 
 
 def _most_urgent(windows: Decisions, counts: Rows) -> Decisions:

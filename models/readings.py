@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from .decision.correction import Correction, StandIn
+from .decision.correction import Changes, Correction, StandIn
 from .decision.rule import Calibration, Decisions, apply_irrelevant_rule, predict
 from .decision.targets import Array, sigmoid
 from .onnx.runtime import Session
@@ -30,21 +30,12 @@ class Readings:
     def take(self, rows: Sequence[int] | NDArray[np.intp]) -> "Readings":
         return Readings(self.embeddings[rows], self.logits[rows], self.needs[rows])
 
-    def widened(self, categories: int) -> Array:
-        """The logits, with room for an event's own categories."""
-        return np.pad(self.logits.astype(float), ((0, 0), (0, categories)))
-
-    def chances(self, correction: Correction | None, calibration: Calibration) -> Array:
-        if correction:
-            return correction.probabilities(self.embeddings, self.logits, calibration)
-        return sigmoid(self.logits)
-
     def decide(
-        self, correction: Correction | None, calibration: Calibration, rule: bool = True
+        self, changes: Changes | None, calibration: Calibration, rule: bool = True
     ) -> Decisions:
         """Only evaluation turns the Irrelevant rule off."""
-        if correction:
-            decisions = correction.predict(self.embeddings, self.logits, calibration)
+        if changes:
+            decisions = changes.predict(self.logits, calibration)
         else:
             decisions = predict(sigmoid(self.logits), calibration)
         if calibration.need_thresholds:
@@ -57,7 +48,7 @@ class EventModel:
     """What scores an event's posts, above the trunk that all events share."""
 
     id: str
-    top: Session | None = None  # if not the base model's
+    top: Session | None = None  # only updates of format 1 have their own
     correction: Correction | None = None
     stand_in: StandIn | None = None  # without one, a top of its own must read every post
 

@@ -57,8 +57,6 @@ class Settings(BaseSettings):
     sample_size: int = Field(default=2000, ge=10)
     train_interval_seconds: float = Field(default=600, gt=0)
     train_min_posts: int = Field(default=200, ge=1)
-    train_timeout_seconds: float = Field(default=900, gt=0)
-    train_threads: int = Field(default=1, ge=1)
 
     x_token: SecretStr | None = None
     mastodon_token: SecretStr | None = None

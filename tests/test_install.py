@@ -56,7 +56,6 @@ def test_score_and_demo_work_without_torch(source, tmp_path, origin):
     assert json.loads(scored.stdout)["level"] == "critical"
     demo = installed("demo", "--port", free_port(), "--rate", 500, "--exit-when-done")
     assert (demo.returncode, "CRITICAL" in demo.stdout) == (0, True), demo.stderr
-    assert demo.stderr.count("Periodic CrisisMatch updates are off") == 1
     assert "PROMOTED" in demo.stdout
     train = installed("train", "default", "--train", "a", "--dev", "b", "--out", "c")
     assert "pip install '.[train]'" in train.stderr

@@ -126,6 +126,7 @@ class TrainAgent(Agent):
             self._data.sample.expire(before=now - 3600 * self._settings.retention_hours)
             sizes = {e: size for e, size in self._data.sample.counts().items() if self._owns(e)}
             self._trainer.update_suggestions(self._owns, sizes)
+            self._trainer.start_crisis_match(sizes)
             metrics.show_events(sizes, self._trainer)
 
     def _owns(self, event: str) -> bool:

@@ -3,7 +3,6 @@
 from prometheus_client import Counter, Gauge
 
 from ...feeds.errors import Reason
-from ...models.bundle.top_job import TopResult
 from ...schemas.learning import Decision
 from ...service.learning.trainer import Trainer
 from ..runtime.metrics import DEAD_LETTERS
@@ -15,7 +14,7 @@ RUN_SECONDS = Counter("triage_training_seconds_total", "Time spent on updates", 
 DECISIONS = Counter("triage_training_decisions_total", "How updates ended", ["kind", "outcome"])
 PSEUDO_LABELS = Counter(
     "triage_pseudo_labels_total",
-    "Guesses about an unlabelled post and a type, level or category that the event has labels for",
+    "Guesses about whether an unlabelled post is urgent",
     ["outcome"],
 )
 PROMOTED_AT = Gauge(
@@ -37,13 +36,13 @@ def start() -> None:
         DEAD_LETTERS.labels(reason)
 
 
-def count_update(decision: Decision, seconds: float, guesses: TopResult | None) -> None:
+def count_update(decision: Decision, seconds: float) -> None:
     RUNS.labels(decision.kind).inc()
     RUN_SECONDS.labels(decision.kind).inc(seconds)
     DECISIONS.labels(decision.kind, decision.outcome).inc()
-    if guesses:
-        PSEUDO_LABELS.labels("accepted").inc(guesses.accepted)
-        PSEUDO_LABELS.labels("rejected").inc(guesses.guessed - guesses.accepted)
+    if guessed := decision.figures.get("guessed"):
+        PSEUDO_LABELS.labels("accepted").inc(decision.figures["accepted"])
+        PSEUDO_LABELS.labels("rejected").inc(guessed - decision.figures["accepted"])
 
 
 def show_events(events: dict[str, int], trainer: Trainer) -> None:

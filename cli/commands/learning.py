@@ -117,10 +117,12 @@ def rescore(
 
 
 def adapt(
-    labels: Annotated[Path, typer.Argument(help="One event's labelled posts.")],
     out: Annotated[Path, typer.Option(help="The new bundle's folder.")],
+    labels: Annotated[
+        Path | None, typer.Argument(help="One event's labelled posts, if there are any.")
+    ] = None,
     unlabelled: Annotated[
-        Path | None, typer.Option(help="The event's other posts, for a CrisisMatch update.")
+        Path | None, typer.Option(help="The event's posts, for a CrisisMatch update.")
     ] = None,
     event: Annotated[str | None, typer.Option(help="Treat every label as this event's.")] = None,
     model: ModelOption = None,
@@ -132,19 +134,18 @@ def adapt(
     from ...service.learning.adapt import evidence_from, write_update
     from ...service.scoring import load_scorer
 
-    settings = Settings()
+    if not (labels or unlabelled):
+        raise typer.BadParameter("give labels, --unlabelled, or both", param_hint="LABELS")
+    settings, read = Settings(), lambda row: read_complete_label(row, event, UNASSIGNED)
     with reading(column, encoding) as reader, new_folder(out) as folder:
-        labelled = reader.read(labels, lambda row: read_complete_label(row, event, UNASSIGNED))
-        rows = {row.key: row for row in labelled}.values()
+        rows = {row.key: row for row in (reader.read(labels, read) if labels else ())}.values()
         events = sorted({row.event for row in rows}) or [event_slug(event or "")]
         if len(events) > 1:
             raise TriageError(f"the labels are of {len(events)} events; --event treats them as one")
         posts = reader.read(unlabelled, read_payload) if unlabelled else ()
         evidence = evidence_from(rows, posts, settings.sample_size)
         scorer = load_scorer(settings, model)
-        has_learned = write_update(
-            scorer, events[0], evidence, folder, settings, bool(unlabelled), _show, say
-        )
+        has_learned = write_update(scorer, events[0], evidence, folder, settings, _show)
         say(f"Writing {out}" if has_learned else f"{out} scores as its parent does")
 
 

@@ -1,6 +1,7 @@
 """An event's update: a small bundle that names its base by checksum."""
 
 import shutil
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -8,8 +9,9 @@ from typing import Any, Literal
 import numpy as np
 from msgspec import Struct
 
-from ..decision.correction import Correction, StandIn
+from ..decision.correction import Correction, Likeness, StandIn
 from ..decision.targets import OUTPUTS, Array
+from ..decision.words import WordWeights
 from .base import (
     MANIFEST,
     TOP,
@@ -28,7 +30,7 @@ BASE_COPY = "base"  # the folder in which an update may carry its base
 class UpdateManifest(Struct, frozen=True, kw_only=True):
     """An update's manifest.json."""
 
-    format_version: int = 1
+    format_version: int = 1  # 2 has weights for words
     kind: Literal["update"] = "update"
     name: ModelName
     base: str
@@ -38,11 +40,12 @@ class UpdateManifest(Struct, frozen=True, kw_only=True):
     # Digests of the labelled posts that each part learned from; never their text.
     heads_learned: list[str]
     top_learned: list[str]
+    stream_learned: list[str] = []
 
 
 @dataclass(frozen=True)
 class Update:
-    """What labels taught. It has a `top` of its own once a CrisisMatch update was promoted."""
+    """What an event's labels and stream taught. Only one of format 1 can have a `top`."""
 
     correction: Correction
     top: Path | None
@@ -51,6 +54,12 @@ class Update:
     # candidate is compared with these, not with what the model has learned by heart.
     held_out: dict[str, Array]
     stand_in: StandIn | None = None  # for the top, where the base model has a screen
+    stream_learned: frozenset[str] = frozenset()  # the labels that CrisisMatch saw
+
+    @property
+    def learned(self) -> set[str]:
+        """The digests of all labelled posts that taught it."""
+        return {*self.held_out, *self.top_learned, *self.stream_learned}
 
     @classmethod
     def unchanged(cls, width: int) -> "Update":
@@ -66,8 +75,13 @@ class Update:
         if stand_in := self.stand_in:
             arrays["stand_in"] = np.vstack([stand_in.correction.weights, stand_in.correction.bias])
             arrays["stand_in_error"] = np.array(stand_in.error)
+        if likeness := correction.likeness:
+            arrays |= {"likeness": likeness.weights, "shifts": np.array(likeness.shifts)}
+        for name, layer in (("words", correction.words), ("stream", correction.stream)):
+            arrays |= {f"{name}_{part}": v for part, v in (vars(layer) if layer else {}).items()}
         np.savez(folder / HEADS, held_out=held_out, **arrays)
         manifest = UpdateManifest(
+            format_version=2 if correction.words or correction.stream else 1,
             name=event,
             base=base_checksum,
             files={path.name: checksum(path) for path in sorted(folder.iterdir())},
@@ -75,6 +89,7 @@ class Update:
             thresholds=correction.thresholds,
             heads_learned=list(self.held_out),
             top_learned=sorted(self.top_learned),
+            stream_learned=sorted(self.stream_learned),
         )
         write_manifest(folder, manifest)
 
@@ -93,9 +108,7 @@ class UpdateBundle:
         manifest = read_manifest(folder, UpdateManifest)
         verify(folder, {HEADS: ""} | manifest.files)
         with np.load(folder / HEADS, allow_pickle=False) as arrays:
-            correction = Correction(
-                arrays["weights"], arrays["bias"], manifest.categories, manifest.thresholds
-            )
+            correction = _read_correction(arrays, manifest)
             stand_in = None
             if (rows := arrays.get("stand_in")) is not None:
                 own = replace(correction, weights=rows[:-1], bias=rows[-1])
@@ -106,6 +119,27 @@ class UpdateBundle:
                 frozenset(manifest.top_learned),
                 dict(zip(manifest.heads_learned, arrays["held_out"], strict=True)),
                 stand_in,
+                frozenset(manifest.stream_learned),
             )
         digest = checksum(folder / MANIFEST)
         return cls(f"{manifest.name}-{digest[:6]}", digest, manifest.base, update)
+
+
+def _read_correction(arrays: Mapping[str, Any], manifest: UpdateManifest) -> Correction:
+    def layer(name: str) -> WordWeights | None:
+        if f"{name}_buckets" not in arrays:
+            return None
+        return WordWeights(*(arrays[f"{name}_{part}"] for part in ("buckets", "weights", "bias")))
+
+    likeness = None
+    if "likeness" in arrays:
+        likeness = Likeness(arrays["likeness"], tuple(arrays["shifts"].tolist()))
+    return Correction(
+        arrays["weights"],
+        arrays["bias"],
+        manifest.categories,
+        manifest.thresholds,
+        layer("words"),
+        likeness,
+        layer("stream"),
+    )

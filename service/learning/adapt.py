@@ -3,20 +3,17 @@
 import shutil
 from collections import deque
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from pathlib import Path
 
 from ...adaptation.evidence import Evidence
 from ...adaptation.proposer import Proposal, UpdateProposer
-from ...adaptation.top_training import TopTraining, why_no_training
 from ...models.bundle.update import BASE_COPY, Update
 from ...models.scorer import Scorer
 from ...schemas.deleted import DeletedKeys
 from ...schemas.learning import Decision, UpdateKind
 from ...schemas.records import Deletion, LabelledPost, Post
 from ...schemas.settings import Settings
-from ...support.errors import TriageError
 
 
 def evidence_from(labels: Iterable[LabelledPost], stream: Iterable[object], size: int) -> Evidence:
@@ -33,9 +30,7 @@ def write_update(
     evidence: Evidence,
     folder: Path,
     settings: Settings,
-    train_top: bool,
     on_decision: Callable[[Decision], None],
-    say: Callable[[str], None],
 ) -> bool:
     """Returns whether anything was learned. If not, the bundle scores as `scorer` does."""
     proposer = UpdateProposer(scorer, settings.min_labels)
@@ -44,18 +39,12 @@ def write_update(
         on_decision(proposal.decision(kind, len(evidence.texts), datetime.now(UTC)))
         return proposal.update
 
-    update = reported("quick", proposer.quick(evidence, scorer.update)) or scorer.update
-    with ExitStack() as stack:
-        if train_top and (obstacle := why_no_training(proposer, evidence)):
-            say(f"No CrisisMatch update: {obstacle}")
-        elif train_top:
-            say("Training the event's top")
-            training = stack.enter_context(closing(TopTraining(proposer, evidence, settings, None)))
-            try:
-                update = reported("crisismatch", training.propose(evidence, update)) or update
-            except TriageError as error:
-                say(f"No CrisisMatch update: {error}")
-        (update or Update.unchanged(scorer.width)).write(folder, event, scorer.bundle.checksum)
+    update = scorer.update
+    if evidence.texts or not evidence.sample:
+        update = reported("quick", proposer.quick(evidence, update)) or update
+    if evidence.sample:
+        update = reported("crisismatch", proposer.crisis_match(evidence, update)) or update
+    (update or Update.unchanged(scorer.width)).write(folder, event, scorer.bundle.checksum)
     # Even the shipped base is copied, since the next release may ship another.
     shutil.copytree(scorer.bundle.folder, folder / BASE_COPY)
     return update is not scorer.update

@@ -1,11 +1,11 @@
 """Updating each event's model, and its suggestions, as its labels and posts arrive."""
 
 import logging
-import shutil
 import time
-from collections.abc import Callable, Collection
-from contextlib import closing
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from dataclasses import replace as with_fields
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
@@ -14,15 +14,13 @@ from msgspec.structs import replace
 
 from ...adaptation.evidence import Evidence, digest
 from ...adaptation.history import labels_to_resume, lessons, withdrawn
-from ...adaptation.proposer import Proposal, UpdateProposer
+from ...adaptation.proposer import MIN_STREAM_POSTS, Proposal, UpdateProposer
 from ...adaptation.sample import Sample
 from ...adaptation.schedule import UpdateSchedule
 from ...adaptation.store import ModelStore
 from ...adaptation.suggest import SUGGESTIONS, suggest
-from ...adaptation.top_training import TopTraining, why_no_training
 from ...broker.control import ControlTable
 from ...broker.publisher import DeliveryError, Publisher
-from ...models.bundle.top_job import TopResult
 from ...models.bundle.update import Update
 from ...models.scorer import Scorer
 from ...schemas.deleted import DeletedKeys
@@ -36,6 +34,7 @@ from ...schemas.learning import (
 )
 from ...schemas.parts import without_deleted_quote
 from ...schemas.settings import Settings
+from ...schemas.topics import UNASSIGNED
 from ...support.errors import TriageError
 from .models import ModelHistory, Promoter
 from .training_data import TrainingData
@@ -43,8 +42,18 @@ from .training_data import TrainingData
 log = logging.getLogger(__name__)
 _UNLEARNED = "analysts withdrew or changed labels that taught"
 Owns = Callable[[str], bool]
-# Hears of each update: its decision, its seconds and its pseudo-labels.
-OnDecision = Callable[[Decision, float, TopResult | None], None]
+OnDecision = Callable[[Decision, float], None]  # hears of each update, and of its seconds
+_POSTS_A_STEP = 100
+
+
+@dataclass
+class _Reading:
+    """A sample that is read a few posts at a time, so that no label or deletion waits for it."""
+
+    event: str
+    texts: list[str]
+    start: float
+    done: int = 0
 
 
 @dataclass
@@ -57,7 +66,6 @@ class Trainer:
     promoter: Promoter
     suggested: ControlTable[EventSuggestions]
     publisher: Publisher
-    scratch: Path
     on_decision: OnDecision
     clock: Callable[[], float] = time.time
 
@@ -76,18 +84,13 @@ class Trainer:
         proposer = UpdateProposer(scorer, settings.min_labels)
         history, store = ModelHistory.from_settings(settings), ModelStore(settings.store_url)
         promoter = Promoter(topics, history, store, proposer.base, publisher)
-        scratch, suggested = folder / "scratch", ControlTable(settings, topics.suggestions)
-        shutil.rmtree(scratch, ignore_errors=True)  # a killed trainer leaves posts' text here
-        scratch.mkdir()
-        return cls(settings, proposer, data, promoter, suggested, publisher, scratch, on_decision)
+        suggested = ControlTable(settings, topics.suggestions)
+        return cls(settings, proposer, data, promoter, suggested, publisher, on_decision)
 
     def __post_init__(self) -> None:
         self._history = self.promoter.history
         self._schedule = UpdateSchedule(self.settings, self.data.sample.count)
-        self._training: tuple[str, TopTraining] | None = None
-        self._obstacle = why_no_training(self.proposer)
-        if self._obstacle:
-            log.warning("Periodic CrisisMatch updates are off: %s", self._obstacle)
+        self._reading: _Reading | None = None
 
     def update_models(self, owns: Owns) -> None:
         self._history.refresh()
@@ -95,19 +98,26 @@ class Trainer:
             self._schedule.fit_again(event)
         for event in filter(owns, self._history.events()):
             self._unlearn_if_due(event)
-        if self._training and self._training[1].is_over():
-            (event, training), self._training = self._training, None
-            with closing(training):
-                if owns(event):
-                    self._decide(event, training)
         changed_at, now = self.data.labels.changed_at, self.clock()
-        for event in self._schedule.in_turn(filter(owns, changed_at)):
-            if self._is_paused(event):
-                continue
-            if self._schedule.take_fit(event, changed_at[event], now):
-                self._decide(event, None)
-            elif not (self._obstacle or self._training):
-                self._train_if_due(event, now)
+        for event in list(filter(owns, changed_at)):
+            if not self._is_paused(event) and self._schedule.take_fit(
+                event, changed_at[event], now
+            ):
+                self._decide(event, "quick", self.data.evidence(event), time.monotonic())
+        if self._reading:
+            self._read_on(self._reading, owns)
+
+    def start_crisis_match(self, sizes: Mapping[str, int]) -> None:
+        """If one is due, with or without labels. `sizes` are those of our own events' samples."""
+        if self._reading:
+            return
+        ready = (e for e, size in sizes.items() if size >= MIN_STREAM_POSTS and e != UNASSIGNED)
+        for event in self._schedule.in_turn(ready):
+            if not self._is_paused(event) and self._schedule.is_due_training(event, self.clock()):
+                self._schedule.note_training(event, self.clock())
+                texts = [post.text for post in self.data.sample.posts(event)]
+                self._reading = _Reading(event, texts, time.monotonic())
+                return
 
     def update_suggestions(self, owns: Owns, events: Collection[str]) -> None:
         """`events` are those of our own that have a sample."""
@@ -118,25 +128,23 @@ class Trainer:
         if event := self._schedule.take_suggestions(due, self.clock()):
             self._publish_suggestions(event, self._suggest(event))
 
-    def _train_if_due(self, event: str, now: float) -> None:
-        if not self._schedule.is_due_training(event, now):
+    def _read_on(self, reading: _Reading, owns: Owns) -> None:
+        if texts := reading.texts[reading.done : reading.done + _POSTS_A_STEP]:
+            reading.done += len(texts)
+            with suppress(Exception):  # the update will meet it again, and record its failure
+                self.proposer.read(texts)
             return
-        if not self.proposer.can_train_top(self.data.evidence(event, with_sample=False)):
-            return
-        self._schedule.note_training(event, now)
-        evidence = self.data.evidence(event)
-        try:
-            training = TopTraining(self.proposer, evidence, self.settings, self.scratch)
-            self._training = event, training
-        except Exception as error:
-            self._record(event, self._failure(event, "crisismatch", evidence, error), 0, None)
+        self._reading = None
+        if owns(reading.event):
+            evidence, read = self.data.evidence(reading.event), set(reading.texts)
+            # Posts may have been deleted meanwhile, and in a surge replaced.
+            kept = [text for text in evidence.sample if text in read]
+            if len(kept) >= MIN_STREAM_POSTS:
+                evidence = with_fields(evidence, sample=kept)
+            self._decide(reading.event, "crisismatch", evidence, reading.start)
 
-    def _decide(self, event: str, training: TopTraining | None) -> None:
-        """On the top that was trained, or else on a quick fit."""
-        kind: UpdateKind = "crisismatch" if training else "quick"
-        propose = training.propose if training else self.proposer.refit
-        start = training.start if training else time.monotonic()
-        evidence = self.data.evidence(event)
+    def _decide(self, event: str, kind: UpdateKind, evidence: Evidence, start: float) -> None:
+        propose = self.proposer.quick if kind == "quick" else self.proposer.crisis_match
         self._history.refresh(to_end=True)
         if self._is_paused(event):
             return
@@ -150,12 +158,12 @@ class Trainer:
             raise
         except Exception as error:
             decision = self._failure(event, kind, evidence, error)
-        self._record(event, decision, time.monotonic() - start, training and training.result)
+        self._record(event, decision, time.monotonic() - start)
 
     def _promote(
         self, update: Update, seen: EventModels, decision: Decision, replaces: bool = False
     ) -> Decision:
-        learned = lessons(self.data.labels.of_event(seen.event), update.held_out)
+        learned = lessons(self.data.labels.of_event(seen.event), update.learned)
         return self.promoter.promote(update, seen, decision, learned, replaces)
 
     def _unlearn_if_due(self, event: str) -> None:
@@ -189,7 +197,7 @@ class Trainer:
             raise
         except Exception as error:
             decision = self._failure(seen.event, "quick", evidence, error)
-        self._record(seen.event, decision, time.monotonic() - start, None)
+        self._record(seen.event, decision, time.monotonic() - start)
         return decision.outcome != "failed"
 
     def _withdraw_taught(self, seen: EventModels, standing: frozenset[str]) -> None:
@@ -223,9 +231,9 @@ class Trainer:
         decision = Proposal(None, str(error)).decision(kind, len(evidence.texts), self._now())
         return replace(decision, outcome="failed")
 
-    def _record(self, event: str, decision: Decision, took: float, top: TopResult | None) -> None:
+    def _record(self, event: str, decision: Decision, took: float) -> None:
         self.promoter.record(event, decision)
-        self.on_decision(decision, took, top)
+        self.on_decision(decision, took)
         log.info("%s: %s update %s: %s", event, decision.kind, decision.outcome, decision.reason)
 
     def _is_paused(self, event: str) -> bool:

@@ -9,10 +9,11 @@ import tiny
 from harness import ROOT, printed_json, read_lines, run, write_lines
 from sklearn.linear_model import LogisticRegression
 
-from crisis_triage.adaptation import gate, proposer, regression
+from crisis_triage.adaptation import gate, proposer
 from crisis_triage.adaptation.evidence import Evidence
-from crisis_triage.adaptation.gate import AlertRates, Losses, guard_posts, judge
+from crisis_triage.adaptation.gate import AlertRates, guard_posts
 from crisis_triage.adaptation.proposer import UpdateProposer
+from crisis_triage.adaptation.regression import Fit, Questions
 from crisis_triage.feeds.files.labels import read_label
 from crisis_triage.models.bundle.update import Update
 from crisis_triage.models.decision.targets import OUTPUTS, PRIORITY
@@ -38,16 +39,22 @@ def decide(scorer, update, texts):
     return scorer.decide(texts, [model] * len(texts))
 
 
-def test_the_regression_agrees_with_scikit_learn():
+def test_the_regression_agrees_with_scikit_learn_and_with_leaving_labels_out():
     generator = np.random.default_rng(0)
     features = generator.normal(size=(200, 3))
     answers = np.full((200, OUTPUTS + 2), np.nan)
     answers[:, 0] = features @ [1, -2, 0] + 0.5 > generator.logistic(size=200)
-    prior = regression.Prior(np.full(OUTPUTS, 1e3), np.full(OUTPUTS, 0.5))
-    found = regression.fit(features, np.zeros((200, OUTPUTS)), answers, prior)
-    expected = LogisticRegression(C=0.25, tol=1e-8).fit(features, answers[:, 0])
-    assert found[:, 0] == pytest.approx([*expected.intercept_, *expected.coef_[0]], abs=1e-3)
-    assert not found[:, 1:].any()
+    kernel = 0.25 * features @ features.T
+    fit = Fit.of(kernel, np.zeros(200), Questions.about(0, answers))
+
+    def expected(rows):
+        model = LogisticRegression(C=0.25, tol=1e-8, fit_intercept=False)
+        return model.fit(features[rows], answers[rows, 0]).coef_[0]
+
+    assert 0.25 * features.T @ fit.pulls == pytest.approx(expected(slice(None)), abs=1e-3)
+    left_out = [features[row] @ expected(np.arange(200) != row) for row in range(10)]
+    assert fit.held_out(kernel)[:10] == pytest.approx(left_out, abs=3e-3)
+    assert (kernel @ fit.pulls)[:10] != pytest.approx(left_out, abs=3e-2)
 
 
 def test_labels_teach_a_type_and_categories(scorer):
@@ -78,7 +85,7 @@ def test_labels_that_would_flood_the_alerts_are_held_back_and_still_teach_types(
     rows = [row | {"priority": "Critical"} for row in tiny.habit_posts("e", 60)]
     proposal = UpdateProposer(scorer, 10).quick(evidence(rows), None)
     assert proposal.update, proposal.reason
-    assert proposal.figures["alert_strength"] < 1
+    assert proposal.figures["alert_share"] < (1 + proposal.figures["base_alert_share"]) / 2
     decisions = decide(scorer, proposal.update, SAMPLE)
     weather, prayers = slice(2, None, 5), slice(3, None, 5)
     assert not scorer.decide(SAMPLE).types[weather, ADVICE].any()
@@ -103,25 +110,14 @@ def test_nothing_is_promoted_below_the_minimum_and_copies_do_not_count(scorer):
     rows = tiny.habit_posts("e", 9)
     copies = [row | {"id": f"rt{row['id']}", "text": f"RT @a: {row['text']}"} for row in rows]
     proposal = UpdateProposer(scorer, 10).quick(evidence(rows + copies), None)
-    assert (proposal.update, proposal.reason) == (
-        None,
-        "it takes 10 distinct labelled posts to begin",
-    )
+    assert (proposal.update, proposal.figures) == (None, {"labels_needed": 1})
 
 
 def test_the_same_labels_do_not_promote_twice_but_more_do(scorer):
     proposer, rows = UpdateProposer(scorer, 10), tiny.habit_posts("e", 80)
     first = proposer.quick(evidence(rows[:20]), None).update
-    assert "no better than the current model" in proposer.quick(evidence(rows[:20]), first).reason
+    assert "no better than the model in use" in proposer.quick(evidence(rows[:20]), first).reason
     assert proposer.quick(evidence(rows), first).update
-
-
-def test_withdrawing_the_labels_withdraws_their_model_once(scorer):
-    proposer = UpdateProposer(scorer, 10)
-    taught = proposer.quick(evidence(tiny.habit_posts("e", 40)), None).update
-    withdrawn = proposer.refit(evidence([]), taught).update
-    assert (withdrawn.correction.bias.any(), withdrawn.correction.categories) == (False, ())
-    assert proposer.refit(evidence([]), withdrawn).update is None
 
 
 def test_shuffled_labels_do_not_promote_text_weights(scorer):
@@ -131,7 +127,7 @@ def test_shuffled_labels_do_not_promote_text_weights(scorer):
         texts = random.Random(seed).sample([row["text"] for row in rows], len(rows))
         shuffled = [row | {"text": text} for row, text in zip(rows, texts, strict=True)]
         update = proposer.quick(evidence(shuffled), None).update
-        promoted += bool(update and update.correction.weights.any())
+        promoted += bool(update and update.correction.words.weights.any())
     assert promoted <= 2
 
 
@@ -144,14 +140,32 @@ def test_one_sided_labels_leave_the_shipped_model_passing_the_behaviour_suite(
     sample = [post["text"] for post in posts]
     proposal = UpdateProposer(shipped, 10).quick(evidence(rows, sample), None)
 
-    # There was something to learn, so only the gate can have kept the model safe.
-    assert proposal.figures["loss"] < proposal.figures["current_loss"]
-    assert proposal.update or "guard posts" in proposal.reason
-    served = proposal.update or Update.unchanged(shipped.width)
-    alerted = decide(shipped, served, [post["text"] for post in SUITE]).priority > 0.5
+    assert proposal.update, proposal.reason
+    alerted = decide(shipped, proposal.update, [post["text"] for post in SUITE]).priority > 0.5
     kinds = np.array([post["kind"] for post in SUITE])
     assert alerted[kinds != "negative"].mean() >= 0.9
     assert alerted[kinds == "negative"].mean() <= 0.1
+
+
+def test_false_alarms_on_gauge_readings_leave_other_news_of_the_flood_alone(shipped):
+    pick = random.Random(0).choice
+    gauges = [
+        f"Flood warning: the {pick(['Arle', 'Wend'])} at {pick(['Holm', 'Marby', 'Stow'])} is at "
+        f"{pick(range(30, 70)) / 10} m and rising, above flood stage #ValleyFlood"
+        for _ in range(40)
+    ]
+    others = [
+        "Boil water notice for Holm and Marby: do not drink tap water #ValleyFlood",
+        "The levee on the Arle at Stow has breached, water is pouring into the town #ValleyFlood",
+        "Flood warning: evacuate Marby now, the Wend is over the wall",
+        *(post["text"] for post in read_lines(ROOT / "cli/demo/scenario.jsonl")[:100]),
+    ]
+    rows = [{"text": text, "priority": "Low"} for text in gauges[:12]]
+    update = UpdateProposer(shipped, 10).quick(evidence(rows, gauges + others), None).update
+    assert (decide(shipped, update, gauges[12:]).priority <= 0.5).all()
+    alerts = shipped.decide(others).priority > 0.5
+    assert alerts[:3].any()
+    assert (decide(shipped, update, others).priority[alerts] > 0.5).all()
 
 
 def test_no_correction_can_silence_a_critical_post(shipped):
@@ -165,25 +179,22 @@ def test_no_correction_can_silence_a_critical_post(shipped):
 
 URGENT = np.array([post.urgent for post in guard_posts()])
 BASE = AlertRates(URGENT, alerted=0.1, critical=0.01, actionable=0.1)
-BETTER = Losses(np.linspace(1, 2, 20), np.linspace(2, 3, 20))
 
 
 @pytest.mark.parametrize(
-    ("losses", "alerts", "refusal"),
+    ("alerts", "refusal"),
     [
-        (BETTER, BASE, None),
-        (replace(BETTER, current=BETTER.candidate), BASE, "no better than the current model"),
-        (replace(BETTER, base_rates=(BETTER.candidate[::-1],)), BASE, "base rates alone"),
-        (BETTER, replace(BASE, guards=np.zeros_like(URGENT)), "misses urgent guard posts"),
-        (BETTER, replace(BASE, guards=np.ones_like(URGENT)), "alerts harmless guard posts"),
-        (BETTER, replace(BASE, alerted=0.4), "floods the alerts"),
-        (BETTER, replace(BASE, critical=0.08), "floods Critical"),
-        (BETTER, replace(BASE, actionable=0.5), "floods the actionable types"),
-        (BETTER, replace(BASE, alerted=0.01), "collapses"),
+        (BASE, None),
+        (replace(BASE, guards=np.zeros_like(URGENT)), "miss pleas among the guard posts"),
+        (replace(BASE, guards=np.ones_like(URGENT)), "alert harmless guard posts"),
+        (replace(BASE, alerted=0.4), "flood you with alerts"),
+        (replace(BASE, critical=0.08), "too many posts Critical"),
+        (replace(BASE, actionable=0.5), "too many posts actionable"),
+        (replace(BASE, alerted=0.01), "take most alerts away"),
     ],
 )
-def test_each_check_of_the_gate(losses, alerts, refusal):
-    result = judge(losses, alerts, BASE)
+def test_each_check_of_the_gate(alerts, refusal):
+    result = gate.judge(gate.check_alerts(alerts, BASE), gate.check_types(alerts, BASE))
     assert refusal in result.refusal if refusal else result.refusal is None
 
 
@@ -207,10 +218,17 @@ def test_adapt_always_leaves_a_bundle_that_score_accepts(tiny_bundle, tmp_path, 
         (r["type_scores"], r["priority"]) for r in after
     ]
     outcomes = [(line["kind"], line["outcome"]) for line in printed_json(result)]
-    if labels == 3:
-        assert (outcomes, same) == ([("quick", "refused")], True)
-    else:
-        assert (outcomes[0], outcomes[1][0], same) == (("quick", "promoted"), "crisismatch", False)
+    quick = ("quick", "refused" if labels == 3 else "promoted")
+    assert (outcomes, same) == ([quick, ("crisismatch", "refused")], labels == 3)
+
+
+def test_adapt_needs_labels_or_a_stream_but_not_both(tiny_bundle, tmp_path):
+    stream = write_lines(tmp_path / "stream.jsonl", tiny.labelled_posts("e", 300))
+    options = "--model", tiny_bundle, "--out", tmp_path / "out"
+    assert "give labels, --unlabelled, or both" in run("adapt", *options).stderr
+    [decision] = printed_json(run("adapt", "--unlabelled", stream, *options))
+    assert (decision["kind"], decision["figures"]["accepted"] > 0) == ("crisismatch", True)
+    assert Scorer.from_folder(tmp_path / "out").update
 
 
 def test_an_update_of_the_shipped_model_outlives_it(tiny_bundle, shipped, tmp_path, monkeypatch):

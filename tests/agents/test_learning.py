@@ -152,41 +152,31 @@ def test_a_bad_label_is_a_dead_letter_once(deployment):
     assert len(deployment.messages("dead-letter")) == 1
 
 
-def test_a_killed_update_or_trainer_costs_only_that_update(deployment):
+def test_a_stream_with_no_labels_is_learned_from_even_after_the_trainer_is_killed(deployment):
     worker = deployment.start(
         "worker", TRIAGE_TRAIN_INTERVAL_SECONDS="1", TRIAGE_TRAIN_MIN_POSTS="20"
     )
     sent = []
 
     def feed():
-        posts = tiny.labelled_posts(["flood"], seed=len(sent))
+        posts = tiny.labelled_posts(["flood"], 300, seed=len(sent))
         sent.extend(post | {"id": f"{len(sent)}-{post['id']}"} for post in posts)
         deployment.send(*sent[-len(posts) :])
 
-    def update_process():
-        family = psutil.Process(worker.popen.pid).children(recursive=True)
-        found = (
-            p for p in family if p.status() != "zombie" and "event_update" in "".join(p.cmdline())
-        )
-        return next((process for process in found if process.nice() == 19), None)
-
     feed()
-    send_labels(deployment, tiny.habit_posts("flood", 60))
-    eventually(update_process).kill()
-    [failure] = eventually(lambda: decisions(deployment, "crisismatch"))
-    assert (failure["outcome"], "status -9" in failure["reason"]) == ("failed", True)
-
+    earlier = len(eventually(lambda: decisions(deployment, "crisismatch")))
+    family = psutil.Process(worker.popen.pid).children()
+    [trainer] = (process for process in family if "train" in process.cmdline())
+    trainer.kill()
     feed()
-    update = eventually(update_process)
-    update.parent().kill()
-    feed()
-    eventually(lambda: not update.is_running() or update.status() == "zombie")
-    eventually(lambda: len(decisions(deployment, "crisismatch")) > 1, seconds=300)
-    assert decisions(deployment, "crisismatch")[1]["figures"]["judged"] > 0
+    eventually(lambda: len(decisions(deployment, "crisismatch")) > earlier)
+    assert decisions(deployment, "crisismatch")[-1]["figures"]["accepted"] > 0
     assert deployment.records(len(sent)).keys() == {post["id"] for post in sent}
     assert worker.metric("triage_role_restarts_total", role="train") == 1
     assert worker.metric("triage_role_restarts_total", role="score") == 0
-    assert worker.metric("triage_pseudo_labels_total", outcome="accepted", role="train") > 0
+    eventually(
+        lambda: worker.metric("triage_pseudo_labels_total", outcome="accepted", role="train")
+    )
     assert worker.metric("triage_posts_total", role="score") == len(sent)
 
 

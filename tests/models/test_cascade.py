@@ -1,5 +1,7 @@
 """A bundle with a screen, beside the same bundle without one."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import tiny
@@ -7,13 +9,14 @@ import torch
 from safetensors.torch import load_file
 
 from crisis_triage.adaptation.evidence import Evidence
-from crisis_triage.adaptation.gate import GateResult, guard_posts
+from crisis_triage.adaptation.gate import guard_posts
 from crisis_triage.adaptation.proposer import UpdateProposer
 from crisis_triage.feeds.files.labels import read_label
-from crisis_triage.models.bundle.update import UpdateBundle
+from crisis_triage.models.bundle.update import Update, UpdateBundle
 from crisis_triage.models.cascade import Cascade
 from crisis_triage.models.decision.correction import Correction, StandIn
 from crisis_triage.models.decision.targets import OUTPUTS, PRIORITY
+from crisis_triage.models.decision.words import WordWeights, bags_of
 from crisis_triage.models.onnx.runtime import open_session
 from crisis_triage.models.scorer import EventModel, Scorer
 from crisis_triage.models.scores import LIKELY_ALERT, to_scores
@@ -106,6 +109,9 @@ def test_an_events_types_and_categories_reach_screened_posts(scorer):
     assert found.types[found.screened, advice].any()
     assert (found.types[:, advice] == full.types[:, advice]).mean() > 0.9
     assert set(found.category[found.screened]) == {"other"}
+    mixed = scorer.decide(TEXTS * 2, [model] * len(TEXTS) + [scorer.default] * len(TEXTS))
+    alone = [scorer.decide([text], [model]).priority[0] for text in TEXTS[:40]]
+    assert mixed.priority[:40] == pytest.approx(alone, abs=2e-4)
 
 
 def test_posts_that_an_event_raises_pass_the_screen_and_others_still_end_there(scorer):
@@ -119,21 +125,32 @@ def test_posts_that_an_event_raises_pass_the_screen_and_others_still_end_there(s
     assert np.array_equal(mixed.screened, np.r_[found.screened, scorer.decide(TEXTS).screened])
 
 
-def test_a_retrained_top_reaches_screened_posts_through_its_stand_in(scorer, tmp_path, monkeypatch):
-    # To the tiny model the gate's guard posts are noise, which any change may tip over.
-    monkeypatch.setattr("crisis_triage.adaptation.proposer.judge", lambda *_: GateResult(None, {}))
+def test_an_events_words_reach_screened_posts_through_its_bundle(scorer, tmp_path):
+    [bag] = bags_of([scorer.model.windows.first("praying")[1:-1]])
+    stream = WordWeights.of(bag, np.full((1, 1), 60.0), np.zeros(1))
+    update = Update.unchanged(scorer.width)
+    update = replace(update, correction=replace(update.correction, stream=stream))
+    update.write(tmp_path / "update", "e", scorer.bundle.checksum)
+
+    model = scorer.event_model(UpdateBundle.open(tmp_path / "update"))
+    before, after = scorer.decide(TEXTS), decide(scorer, model)
+    has_word = np.array(["praying" in text for text in TEXTS])
+    assert before.screened[has_word].mean() > 0.9
+    assert (after.priority[has_word] > 0.5).all()
+    assert np.array_equal(after.priority[~has_word], before.priority[~has_word])
+    assert np.array_equal(after.screened[~has_word], before.screened[~has_word])
+
+
+def test_a_top_of_format_1_reaches_screened_posts_through_its_stand_in(scorer, tmp_path):
     shape, change = scorer.bundle.manifest.shape, raising(scorer, WEATHER, 2)
     top = Top(shape, [Layer(shape)])
     top.load_state_dict(load_file(scorer.bundle.path("top.safetensors")))
     top.heads.weight.data += torch.tensor(change.weights.T).float()
     top.heads.bias.data += torch.tensor(change.bias).float()
     write_top(top, tmp_path / "top.onnx", int8=True)
-    rows = tiny.labelled_posts("e", 90)
-    rows = [r | {"priority": "High"} if r["types"] == ["Weather"] else r for r in rows]
-    evidence = Evidence.from_labels([label for r in rows for label in read_label(r)], TEXTS)
-    proposer = UpdateProposer(scorer, 10)
-    proposal = proposer.with_top(evidence, None, proposer.top_job(evidence), tmp_path)
-    proposal.update.write(tmp_path / "update", "e", scorer.bundle.checksum)
+    own = {"top": tmp_path / "top.onnx", "stand_in": StandIn(change, error=0.1)}
+    update = replace(Update.unchanged(scorer.width), **own)
+    update.write(tmp_path / "update", "e", scorer.bundle.checksum)
 
     model = scorer.event_model(UpdateBundle.open(tmp_path / "update"))
     found, full = decide(scorer, model), decide(scorer, model, screen=False)
@@ -146,14 +163,3 @@ def test_a_retrained_top_reaches_screened_posts_through_its_stand_in(scorer, tmp
 def test_a_top_with_no_stand_in_reads_every_post(scorer):
     model = EventModel("e", open_session(scorer.bundle.path("top.onnx")))
     assert not decide(scorer, model).screened.any()
-
-
-def test_a_stand_in_knows_its_error_on_posts_that_it_was_not_fitted_to():
-    random = np.random.default_rng(0)
-    embeddings, logits = random.normal(size=(1060, 40)), np.zeros((1060, OUTPUTS))
-    own = embeddings @ random.normal(0, 0.1, (40, OUTPUTS)) + random.normal(0, 0.5, logits.shape)
-    nothing = Correction(np.zeros((40, OUTPUTS)), np.zeros(OUTPUTS))
-    fitted = StandIn.fit(nothing, embeddings[:60], logits[:60], own[:60])
-    errors = (own - fitted.correction.logits(embeddings, logits))[:, PRIORITY]
-    assert errors[:60].std() < 0.7 * fitted.error
-    assert errors[60:].std() == pytest.approx(fitted.error, rel=0.2)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from crisis_triage.models.decision.correction import Correction
+from crisis_triage.models.decision.correction import Changes, Correction
 from crisis_triage.models.decision.rule import UNCALIBRATED, Calibration, decide
 from crisis_triage.models.decision.targets import logit
 from crisis_triage.models.readings import Readings
@@ -42,11 +42,11 @@ def readings(**chances):
 def test_a_correction_cannot_silence_a_critical_post_by_lowering_its_other_types():
     plea = readings(SearchAndRescue=0.9, Irrelevant=0.6, priority=0.9)
     shift = -6.0 * (np.arange(26) == TYPES.index("SearchAndRescue"))
-    correction = Correction(np.zeros((1, 26)), shift)
+    changes = Changes([Correction(np.zeros((1, 26)), shift)], np.zeros((1, 1)), [0])
     assert plea.decide(None, UNCALIBRATED).priority[0] == 0.9
-    assert plea.decide(correction, UNCALIBRATED).priority[0] == 0.9
+    assert plea.decide(changes, UNCALIBRATED).priority[0] == 0.9
     lesser = readings(SearchAndRescue=0.9, Irrelevant=0.6, priority=0.6)
-    assert lesser.decide(correction, UNCALIBRATED).priority[0] == 0
+    assert lesser.decide(changes, UNCALIBRATED).priority[0] == 0
 
 
 def test_an_irrelevant_post_has_no_needs():

@@ -6,7 +6,7 @@ import numpy as np
 
 from crisis_triage.models.bundle.base import ExitPlace
 from crisis_triage.models.cascade import Cascade
-from crisis_triage.models.decision.correction import Correction
+from crisis_triage.models.decision.correction import Changes, Correction
 from crisis_triage.models.decision.rule import UNCALIBRATED
 from crisis_triage.models.decision.targets import OUTPUTS, PRIORITY
 from crisis_triage.models.onnx.exits import Exit
@@ -26,6 +26,7 @@ def test_a_plea_that_stays_an_alert_under_a_lowering_update_is_a_likely_alert():
     cascade = Cascade(model, UNCALIBRATED, [first])
     lowering = Correction(np.zeros((4, OUTPUTS)), -5 * np.eye(OUTPUTS)[PRIORITY])
 
+    changes = Changes([lowering] * 2, readings.embeddings, [0, 0])
     urgency = cascade.screen([[[1]], [[2]]], [EventModel("e", None, lowering)] * 2).urgency
-    assert (readings.decide(lowering, UNCALIBRATED).priority > 0.5).tolist() == [True, False]
+    assert (readings.decide(changes, UNCALIBRATED).priority > 0.5).tolist() == [True, False]
     assert (urgency > LIKELY_ALERT).tolist() == [True, False]

@@ -80,12 +80,12 @@ class Worker:
         settings, topics = cluster.settings, cluster.topics
         scorer = Scorer.from_folder(bundle)
         self.cluster, self.proposer = cluster, UpdateProposer(scorer, 10)
-        sample = Sample(cluster.folder / "sample", 100)
+        sample = Sample(cluster.folder / "sample", 300)
         self.data = TrainingData(topics, sample, DeletedKeys(), cluster)
         store, base = ModelStore(settings.store_url), self.proposer.base
         promoter = Promoter(topics, cluster.history(), store, base, cluster)
         parts = settings, self.proposer, self.data, promoter
-        parts += Table(cluster, topics.suggestions), cluster, cluster.folder
+        parts += Table(cluster, topics.suggestions), cluster
         self.trainer = Trainer(*parts, self.report, lambda: cluster.now)
         self.read, self.outcomes = 0, []
         self.streams = Streams(cluster.logs, cluster.logs[topics.scored.name])
@@ -165,8 +165,8 @@ def test_a_rollback_holds_until_ten_labels_are_new(cluster, worker):
 
 def test_a_rollback_during_a_fit_is_not_overwritten(cluster, worker):
     worker.run()
-    refit = worker.proposer.refit
-    worker.proposer.refit = lambda *arguments: (cluster.roll_back(), refit(*arguments))[1]
+    quick = worker.proposer.quick
+    worker.proposer.quick = lambda *arguments: (cluster.roll_back(), quick(*arguments))[1]
     cluster.label(ROWS)
     assert worker.run() == ["refused"]
     assert cluster.history().models("flood").promotions == []
@@ -367,3 +367,21 @@ def test_a_label_on_a_retweet_goes_with_its_original(cluster, worker, deleted_fi
         step()
     last = cluster.logs[cluster.topics.labels.name][-1]
     assert (last.key, last.value) == (b"plain:rt", None)
+
+
+def test_a_crisismatch_update_needs_no_labels_and_lets_quick_fits_go_first(cluster, worker):
+    sample = worker.data.sample
+    for event in ("fire", "unassigned"):
+        rows = tiny.labelled_posts([event], 250)
+        sample.add([scored(row["id"], row["text"], event=event) for row in rows], {})
+
+    def kinds(event):
+        return [decision.kind for decision in cluster.history().decisions(event).decisions]
+
+    worker.trainer.start_crisis_match(sample.counts())
+    worker.run()
+    assert (kinds("flood"), kinds("fire")) == (["quick"], [])
+    for _ in range(10):
+        worker.run()
+        worker.trainer.start_crisis_match(sample.counts())
+    assert (kinds("fire"), kinds("unassigned")) == (["crisismatch"], [])

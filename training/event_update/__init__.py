@@ -1,1 +1,0 @@
-"""Training one event's top with CrisisMatch, in a child process."""
