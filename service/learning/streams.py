@@ -16,6 +16,7 @@ from ...broker.partitions import partition_of
 from ...broker.reader import PartitionReader
 from ...schemas.settings import Settings
 from ...schemas.topics import Incoming, Topic
+from ...support.errors import TriageError
 
 MOST_RECORDS = 300_000  # of a partition, that a pass reads back
 _LAG_SECONDS = 2
@@ -56,7 +57,7 @@ class Streams:
 
     def is_scoring_behind(self) -> bool:
         if time.monotonic() > self._measured_at + _LAG_SECONDS:
-            with suppress(KafkaException):
+            with suppress(KafkaException, TriageError):
                 self._is_behind = self._has_backlog()
             self._measured_at = time.monotonic()
         return self._is_behind
