@@ -15,8 +15,7 @@ from ..service.report.formats import as_html, as_markdown, content_policy
 from ..service.report.gather import situation_report
 from ..support.errors import TriageError
 
-_CONTROLS = """<link rel="icon" href="/static/icon.svg">
-<script type="module" src="/static/report.js"></script>
+_CONTROLS = """<script type="module" src="/static/report.js"></script>
 <form aria-label="The report's period">
 <a href="/#event={event}">Back to the queue</a>
 <label>Since <input name="since" value="{since}" placeholder="6h, 08:00 or a date"></label>

@@ -124,17 +124,15 @@ def _incidents(situation: Situation) -> tuple[list[Block], list[Block]]:
     items = [_incident(f"I{n}", incident, period) for n, incident in enumerate(main, 1)]
     if not items:
         return [Paragraph("No other incident is open.")], []
-    first = "Those with posts in this period come first, by" if period.since else "They are by"
-    lines = [f"Open news other than pleas. {first} level and then by how much they are told."]
-    if any("Update" in quote.marks for item in items for quote in item.quotes):
-        lines.append("An update added a figure, a name or a level to its incident in this period.")
+    lines = ["Open news other than pleas, the most urgent and most told first."]
+    if period.since:
+        lines.append("Those with no post in this period come last.")
     if left_out:
-        lines.append(
-            f"Of {len(every):,} incidents, these are all that are Critical, watched or worked on, "
-            f"and {_OTHER_INCIDENTS} more. The other {len(left_out):,} are in the console."
-        )
+        lines.append(f"Left out: {len(left_out):,} below Critical that nobody has worked on.")
     if len(items) > _FIRST_INCIDENTS:
-        lines.append(f"The first {_FIRST_INCIDENTS} are here, and the rest at the end.")
+        lines.append(f"The list goes on at the end, to I{len(items)}.")
+    if any("Update" in quote.marks for item in items for quote in item.quotes):
+        lines.append("An update adds a figure, a name or a level.")
     first, rest = items[:_FIRST_INCIDENTS], items[_FIRST_INCIDENTS:]
     return [Paragraph(" ".join(lines)), *first], [*rest]
 
@@ -157,14 +155,15 @@ def _unshown(news: Sequence[Case], shown: Sequence[Case]) -> list[Case]:
 
 def _item(number: str, incident: Incident, shown: Sequence[Case], period: Period) -> Item:
     cases, ids = incident.cases, {case.story.story for case in shown}
-    news = {case.story.story for case in incident.news if case.story.first_seen > incident.began}
+    news = {case.story.story for case in incident.news} - {incident.first.story}
     lead = _heading(incident.lead)
     quotes = [_quote(case, period, case.story.story in news, lead) for case in shown]
     closing = []
     if len(cases) > 1:
         new = sum(period.holds(case.story.first_seen) for case in cases)
         in_period = f", {new:,} of them new" if period.since and new else ""
-        closing.append(f"{len(cases):,} open stories{in_period}, in {incident.posts:,} posts.")
+        posts = f", in {incident.posts:,} posts" * (incident.posts > len(cases))
+        closing.append(f"{len(cases):,} open stories{in_period}{posts}.")
         closing.append(f"First seen {period.moment(incident.began)}.")
     if unshown := len(news - ids):
         closing.append(f"Not quoted: {_counted(unshown, 'earlier update')}.")

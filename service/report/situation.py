@@ -55,11 +55,15 @@ class Incident(NamedTuple):
 
     cases: list[Case]
     news: list[Case]  # those that added a number or a level in the period, latest first
-    began: datetime
+    first: Story  # open or not
 
     @property
     def lead(self) -> Case:
         return self.cases[0]
+
+    @property
+    def began(self) -> datetime:
+        return self.first.first_seen
 
     @property
     def level(self) -> Level:
@@ -181,8 +185,7 @@ def _incident(group: list[Case], period: Period) -> Incident:
     still_open = {case.story.story: case for case in group if case.is_open}
     added = [story for story in additions(told) if story.story in still_open] if told[1:] else []
     news = [still_open[story.story] for story in added if period.holds(story.alerted_at)]
-    began = min(story.first_seen for story in told)
-    return Incident(sorted(still_open.values(), key=_case_order), news[::-1], began)
+    return Incident(sorted(still_open.values(), key=_case_order), news[::-1], told[0])
 
 
 def _case_order(case: Case) -> tuple[object, ...]:
@@ -227,16 +230,11 @@ def _needs(cases: list[Case]) -> dict[Whereabouts | None, Needs]:
 
 
 def _whereabouts(story: Story) -> list[Whereabouts]:
-    """Help is sent by town, so a story counts for each town that it names, even one that is not on
-    the map. An analyst's pin overrules those, unless it lies in one of them."""
-    at, places = position(story), story.post.places
-    towns = {
-        Whereabouts(place.name, "town", place.point)
-        if place.name
-        else Whereabouts(place.text.lstrip("#").title(), "not on the map")
-        for place in places
-        if place.kind == "town"
-    }
+    """Help is sent by town, so a story counts for each town that it names; failing those, for any
+    that is not on the map. An analyst's pin overrules them, unless it lies in one."""
+    at, named = position(story), [place for place in story.post.places if place.kind == "town"]
+    towns = {Whereabouts(place.name, "town", place.point) for place in named if place.name}
+    towns = towns or {Whereabouts(place.text.title(), "not on the map") for place in named}
     if story.pin:
         away = {town: at.location.km_to(town.point) for town in towns if at and town.point}
         nearest = min(away, key=away.__getitem__, default=None)

@@ -71,11 +71,12 @@ class PostCounter:
         self._db.executemany(_ADD, map(_row, kept))
 
     def volume(self, period: Period) -> Volume:
-        in_all, last = self._db.execute("SELECT COUNT(*), MAX(received) FROM posts").fetchone()
+        query = "SELECT COUNT(*), MIN(received), MAX(received) FROM posts"
+        in_all, first, last = self._db.execute(query).fetchone()
         since = period.since.timestamp() if period.since else 0
         self._db.execute("DELETE FROM posts WHERE received < ?", [since])
-        count, first = self._db.execute("SELECT COUNT(*), MIN(received) FROM posts").fetchone()
-        span = count and self._span(count, since or first, period.now.timestamp())
+        [count] = self._db.execute("SELECT COUNT(*) FROM posts").fetchone()
+        span = count and self._span(count, max(since, first), period.now.timestamp())
         steps = self._steps(_edges(*span, period.zone)) if span else []
         return Volume(in_all, count, last and datetime.fromtimestamp(last, UTC), steps)
 

@@ -136,6 +136,9 @@ def test_needs_are_counted_for_each_town_and_follow_pins():
         plea(2, "Stuck in Rockport"),
         plea(3, "Trapped, we are from Rockport"),
         plea(4, "Victoria is on her roof"),
+        plea(
+            5, "Cut off in el guayo", places=[Place(text="el guayo", start=11, end=19, kind="town")]
+        ),
     )
     desk.act("pin", on=story(desk, "Stuck"), location=Location(28.03, -97.06))
     desk.act("pin", on=story(desk, "Trapped"), location=Location(29.5, -95.1))
@@ -144,6 +147,7 @@ def test_needs_are_counted_for_each_town_and_follow_pins():
     assert table(document, "Needs") == {
         "Rockport": {"Rescue": 1, "Water": 1, "In all": 2},
         "29.50, -95.10 (analyst's pin)": {"Rescue": 1, "In all": 1},
+        "El Guayo (not on the map)": {"Rescue": 1, "In all": 1},
         "Victoria": {"Water": 1, "In all": 1},
         "No place known": {"Rescue": 1, "In all": 1},
     }
@@ -176,6 +180,7 @@ def test_an_incident_is_one_entry_with_what_is_new_and_merged_pleas_are_all_quot
     merge(desk, "Gran", "Mum")
     document = report(desk, "1h")
     assert quoted(document, "Main incidents") == [[first.text, "Now 12 hurt in Rockport"]]
+    assert "NEW · UPDATE · UNVERIFIED" in words(document)
     assert "3 open stories, 2 of them new" in words(document)
     assert table(document, "Needs")["Rockport"] == {"Access": 1, "In all": 1}
     [pleas] = quoted(document, "Open pleas")
@@ -191,7 +196,7 @@ def test_no_critical_incident_is_left_out_and_the_others_are_counted():
     document = report(desk)
     levels = [item.level for item in blocks(document, "Main incidents", Item)]
     assert levels == ["critical"] * 18 + ["high"] * 10
-    assert "The other 2 are in the console" in words(document)
+    assert "Left out: 2 below Critical" in words(document)
     later(desk, 5).feed(told("new", "The school has caught fire", hours=5))
     assert quoted(report(desk, "1h"), "Main incidents")[0] == ["The school has caught fire"]
 
