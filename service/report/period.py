@@ -23,9 +23,9 @@ _NAMED_DAY = re.compile(r"\b(?:today|(yesterday))\b", re.IGNORECASE)
 _WITHOUT_COLON = re.compile(r"^([01]\d|2[0-3])([0-5]\d)(?= ?[A-Za-z]*$)")  # 0800, 0800Z
 _NAMED_OFFSET = re.compile(r"(?:UTC|GMT) ?(?=[+-])", re.IGNORECASE)  # dateutil reverses its sign
 _DAY_OR_MONTH_FIRST = re.compile(r"(?<![\d./:-])(\d\d?)[./-](\d\d?)(?!\d)")
-# 6 and 1h30 may be times or lengths of time; the others are whole months.
+# 6 and 1h30 may be times or lengths of time; the others, unlike a weekday, are whole months.
 _UNCLEAR = re.compile(
-    r"[\d.]{1,7}|\d+[hm] ?\d+|(?:\d{4}-\d\d?|(?!mon|tu|we|th|fr|sa|su)[a-z]+(?: \d{4})?)", re.I
+    r"[\d.]{1,7}|\d+[hm] ?\d+|\d{4}-\d\d?|(?!mon|tu|we|th|fr|sa|su)[a-z]+(?: \d{4})?", re.I
 )
 _EXAMPLES = "write it as 6h, 08:00, yesterday 18:00, 2 Mar or 2026-03-02T08:00Z"
 

@@ -76,8 +76,8 @@ class PostCounter:
         since = period.since.timestamp() if period.since else 0
         self._db.execute("DELETE FROM posts WHERE received < ?", [since])
         [count] = self._db.execute("SELECT COUNT(*) FROM posts").fetchone()
-        span = count and self._span(count, max(since, first), period.now.timestamp())
-        steps = self._steps(_edges(*span, period.zone)) if span else []
+        span = self._span(count, max(since, first), period.now.timestamp()) if count else None
+        steps = self._steps(_edges(span, period.zone)) if span else []
         return Volume(in_all, count, last and datetime.fromtimestamp(last, UTC), steps)
 
     def _span(self, count: int, start: float, now: float) -> tuple[float, float]:
@@ -107,8 +107,9 @@ def _row(post: Sighting) -> tuple[int, float, float, int]:
     return hash((post.key, post.author, post.created_at)), received, written, post.level.rank
 
 
-def _edges(first: float, last: float, zone: tzinfo) -> list[datetime]:
-    """Round times on the local clock, from one at or before `first` to one after `last`."""
+def _edges(span: tuple[float, float], zone: tzinfo) -> list[datetime]:
+    """Round times on the local clock, from one at or before the span to one after it."""
+    first, last = span
     step = next(one for one in _STEPS if last - first <= _MOST_STEPS * one.total_seconds())
     start = datetime.fromtimestamp(first, zone)
     clock = start - (start - start.replace(hour=0, minute=0, second=0, microsecond=0)) % step
