@@ -21,9 +21,13 @@ _SMALL_CHANGE = 3  # words
 _ENOUGH_WITHOUT_A_NAME = 5  # terms in common
 
 
+def is_typed_a_plea(subject: Story | ScoredPost) -> bool:
+    return not _ASKING.isdisjoint([*subject.types, *subject.needs])
+
+
 def is_plea(subject: Story | ScoredPost) -> bool:
     """Whether it may be someone's own call for help. It errs towards yes."""
-    if not _ASKING.isdisjoint([*subject.types, *subject.needs]):
+    if is_typed_a_plea(subject):
         return True
     wording = Wording.of(subject.post if isinstance(subject, Story) else subject)
     return not cues.PLEAS.isdisjoint(wording.words.split()) or wording.is_first_person
@@ -38,8 +42,8 @@ class Gist:
     terms: set[str] = field(default_factory=set)  # stems, for similarity
     names: set[str] = field(default_factory=set)  # the words that may say where it is
     tags: set[str] = field(default_factory=set)  # those that count only if it has no names
-    slots: dict[str, set[str]] = field(default_factory=dict)  # such as its floor, river or depth
-    turns: set[str] = field(default_factory=set)
+    slots: dict[str, set[str]] = field(default_factory=dict)  # such as its floor, river or house
+    turns: set[str] = field(default_factory=set)  # such as "not" or "over"
     figures: set[str] = field(default_factory=set)  # each number, with what a total counts
 
     @classmethod
@@ -179,6 +183,8 @@ class Gist:
             self._fill(place.kind, place.name)
         else:
             self.names |= parts - cues.TELLING
+        if point := place.point:  # two towns may have one name
+            self._fill(f"pin of {place.name}", str(point))
         if place.country:
             self._fill("in", place.country)
         if place.kind == "address":

@@ -14,7 +14,7 @@ from ...schemas.stories import State, Story
 from ...schemas.topics import Outgoing
 from ..handling import ActionLog, following
 from ..index import StoryIndex
-from .gist import LEAST_COSINES, Gist
+from .gist import LEAST_COSINES, Gist, is_typed_a_plea
 from .news import News
 from .similar import SimilarStories
 
@@ -169,14 +169,12 @@ class Incidents:
         refused = set()
         for cosine, alike in self._similar[story.event].like(gist.terms, min(LEAST_COSINES)):
             incident = self._recent[id := self._incident_of[alike]]
-            if (
-                id not in refused
-                and (other := incident.gists[alike])
-                and gist.retells(other, cosine)
-            ):
-                if incident.admits(story, gist):
-                    return id
-                refused.add(id)
+            other = incident.gists[alike]
+            if id in refused or not (other and gist.retells(other, cosine)):
+                continue
+            if incident.admits(story, gist):
+                return id
+            refused.add(id)
         return None
 
     def _handled_like(self, incident: _Incident, story: Story) -> Story:
@@ -222,7 +220,7 @@ def _alone(story: Story) -> Story:
 
 def _wording(story: Story) -> tuple[object, ...]:
     """All that its gist is made from."""
-    return story.post.text, story.post.places, story.location, story.types, story.needs
+    return story.post.text, story.post.places, story.location, is_typed_a_plea(story)
 
 
 def _basis(story: Story) -> tuple[object, ...]:

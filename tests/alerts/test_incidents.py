@@ -7,7 +7,7 @@ from unittest.mock import MagicMock, Mock
 
 import pytest
 from msgspec.structs import replace
-from stories import DAM, DAM_TOLL, FIRE, TOPICS, WEEK, Crash, Desk, scored
+from stories import DAM, DAM_TOLL, FIRE, TOPICS, WEEK, Crash, Desk, groups, scored
 
 from crisis_triage.agents import alert
 from crisis_triage.alerts.incidents import grouping
@@ -25,22 +25,13 @@ def told(*texts, **fields):
     return desk
 
 
-def groups(desk):
-    """By the ids of their posts. It checks that each is named for one of its stories."""
-    found = {}
-    for story in desk.stories:
-        found.setdefault(story.incident, {})[story.story] = story.post.id
-    assert all(incident in stories for incident, stories in found.items())
-    return sorted("".join(sorted(stories.values())) for stories in found.values())
-
-
 def story(desk, id):
     return next(story for story in desk.stories if story.post.id == str(id))
 
 
-def placed(text, name, kind="town", **pin):
-    start = text.index(name)
-    return [Place(text=name, start=start, end=start + len(name), kind=kind, **pin)]
+def placed(text, written, **pin):
+    start = text.index(written)
+    return [Place(text=written, start=start, end=start + len(written), kind="town", **pin)]
 
 
 def test_the_same_news_in_other_words_is_one_incident_of_separate_stories():
@@ -78,6 +69,16 @@ def test_tagged_places_forbid_a_group_where_the_words_alone_would_not():
         for p, n in zip(posts, ["hope", "liberty"], strict=True)
     ]
     assert groups(Desk().feed(*tagged)) == ["0", "1"]
+
+
+@pytest.mark.parametrize(("lat", "expected"), [(51, ["01"]), (53, ["0", "1"])])
+def test_two_towns_of_one_name_are_told_apart_by_their_pins(lat, expected):
+    def at(id, lat):
+        return scored(
+            id, DAM[id], places=placed(DAM[id], "Marwick", name="Marwick", lat=lat, lon=0)
+        )
+
+    assert groups(Desk().feed(at(0, 51), at(1, lat))) == expected
 
 
 @pytest.mark.parametrize(

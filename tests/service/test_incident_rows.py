@@ -2,7 +2,7 @@
 
 import pytest
 from analysts import Console, Room
-from stories import DAM, DAM_TOLL, FIRE, scored
+from stories import DAM, DAM_TOLL, FIRE, groups, scored
 
 from crisis_triage.service.analyst import listing
 from crisis_triage.support.errors import TriageError
@@ -32,14 +32,6 @@ def row(console, text):
 
 def states(room):
     return [story.state for story in sorted(room.stories, key=lambda story: story.post.id)]
-
-
-def groups(room):
-    found = {}
-    for story in room.stories:
-        found.setdefault(story.incident, {})[story.story] = story.post.id
-    assert all(incident in stories for incident, stories in found.items())
-    return sorted("".join(sorted(stories.values())) for stories in found.values())
 
 
 def test_an_incident_takes_one_row_and_each_of_its_stories_can_be_listed(room, ann):

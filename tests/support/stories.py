@@ -193,3 +193,12 @@ DAM = [
 ]
 DAM_TOLL = "Alder dam burst: {} dead as water pours into Marwick"
 FIRE = "A chemical fire has broken out at the Kelderby tannery"
+
+
+def groups(desk):
+    """The incidents, by the ids of their posts. Each must be named for one of its stories."""
+    found = {}
+    for story in desk.stories:
+        found.setdefault(story.incident, {})[story.story] = story.post.id
+    assert all(incident in stories for incident, stories in found.items())
+    return sorted("".join(sorted(stories.values())) for stories in found.values())
