@@ -6,6 +6,8 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+import regex
+
 from ..schemas.events import Area
 from ..schemas.records import Location, Place
 from .gazetteer import Gazetteer
@@ -22,7 +24,12 @@ MAX_PLACES, _MAX_CHARACTERS = 50, 300  # of a post and of a place, so that a rec
 _MAX_WORDS = 8  # of a team's name that the tagger missed
 _VARIES = re.compile(r"https?://[!-~]*|@(?<!\w@)[A-Za-z_]\w*", re.ASCII)  # between a post's copies
 _RETWEET = re.compile(r"(?:RT @\w+:? )+", re.ASCII)
-_AFTER_COMMA = re.compile(r"[,/]\s*([^\W\d][^\d,/]*?)\s*(?=[,/]|$)")
+# In an address, the words that follow a comma, a street or its number may be its town.
+_AFTER_A_STREET = regex.compile(
+    r"(?:[,/]|(?<=\pL\.?[ :#]+(?:\d+\pL?|st|street|ave|avenue|rd|road|dr|drive|ln|lane|blvd)\.? ))"
+    r"\s*(\pL[^\d,/]*?)\s*(?=[,/]|\d{4}|$)",
+    regex.IGNORECASE,
+)
 _ENDS_A_STREET = frozenset({"no", "apt", "apartment", "unit", "flat", "suite"})
 
 
@@ -97,7 +104,10 @@ class PlaceFinder:
         """If tagging fails, halves are tried until the text to blame is alone."""
         try:
             tagged = zip(texts, self._tag(texts) if texts else [], strict=True)
-            return [_at_most(self._with_own_names(text, mentions)) for text, mentions in tagged]
+            return [
+                _at_most(_with_towns(text, self._with_own_names(text, _at_most(mentions))))
+                for text, mentions in tagged
+            ]
         except Exception as error:  # whatever the tokenizer or ONNX Runtime may raise
             if len(texts) == 1:
                 self._note(error)
@@ -115,14 +125,7 @@ class PlaceFinder:
                 mentions = [m for m in mentions if m not in touched] + [Mention(start, end, kind)]
             elif len(touched) == 1 and _is_part_of(text, touched[0], start, end):
                 mentions = [*mentions, Mention(start, end, kind)]
-        towns = (
-            Mention(*part.span(1), "town")
-            for mention in mentions
-            if mention.kind == "address"
-            for part in _AFTER_COMMA.finditer(text, mention.start, mention.end)
-            if any(f.entry.kind != "site" for f in self.gazetteer.find(name_key(part[1])))
-        )
-        return list({(m.start, m.end): m for m in (*towns, *mentions)}.values())
+        return mentions
 
     def _own_names(self, text: str, mentions: list[Mention]) -> Iterator[Mention]:
         words, done, count = name_words(text), 0, 0
@@ -147,7 +150,12 @@ class PlaceFinder:
     def _pinned(self, text: Text, cut: int, mentions: list[Mention]) -> list[Place]:
         if not (entries := self._entries.get(key := (cut, text.area, text.location))):
             entries = self._entries[key] = self._resolved(text, mentions)
-        return [_place(text.text, m, entry) for m, entry in zip(mentions, entries, strict=True)]
+        places: list[Place] = []
+        for mention, entry in zip(mentions, entries, strict=True):
+            # A part of another place is worth listing only for its pin.
+            if entry or not any(place.end >= mention.end for place in places):
+                places.append(_place(text.text, mention, entry))
+        return places
 
     def _resolved(
         self, text: Text, mentions: list[Mention], is_of_area: bool = True
@@ -194,6 +202,20 @@ class _Cut(NamedTuple):
 
     def _shift(self, offset: int) -> int:
         return self.shifts[bisect_right(self.starts, offset) - 1]
+
+
+def _with_towns(text: str, mentions: list[Mention]) -> list[Mention]:
+    """The tagger may take an address's town for a part of it."""
+    towns = (
+        Mention(*part.span(1), "town")
+        for start, end, kind in mentions
+        if kind == "address" and end - start <= _MAX_CHARACTERS
+        for part in _AFTER_A_STREET.finditer(text, start, end)
+    )
+    spans = [m for m in mentions if m.kind != "address"]
+    return mentions + [
+        t for t in towns if not any(m.start < t.end and t.start < m.end for m in spans)
+    ]
 
 
 def _lies_in(area: Area, entry: Entry) -> bool:

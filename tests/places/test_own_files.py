@@ -126,7 +126,7 @@ def own(tmp_path_factory):
         ("curan a los quemados", []),
         ("[12 Sol St|address]", ["12 Sol Street address PR"]),
         ("[7 Luna St apt 2|address], [Utuado]", [None, "Luna Street site PR", "Utuado town PR"]),
-        ("[7 Luna St|address], [Ponce]", [None, None, "Ponce town PR"]),
+        ("[7 Luna St|address], [Ponce]", [None, "Ponce town PR"]),
         ("[7 Old Luna St|address]", [None]),
     ],
 )

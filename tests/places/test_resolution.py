@@ -104,6 +104,22 @@ def test_an_address_does_not_borrow_its_towns_pin(text):
     assert (town.text, town.kind, town.name) == ("Houston", "town", "Houston")
 
 
+@pytest.mark.parametrize(
+    ("address", "town"),
+    [
+        ("88 elm ave Port Arthur 77640", "Port Arthur"),
+        ("88 elm st port arthur tx", "Port Arthur"),
+        ("Calle Sol 5 Houston", "Houston"),
+        ("88 Houston", None),
+        ("88 Avenue Houston", None),
+        ("88 Elm St Houston Towers, rear door", None),
+    ],
+)
+def test_a_town_at_the_end_of_an_address_is_pinned_but_not_its_street(address, town):
+    places = places_in(f"[{address}|address]", "Houston,350")
+    assert [place.name for place in places] == [None, town][: 1 + bool(town)]
+
+
 def test_copies_are_tagged_once_and_each_has_its_own_offsets():
     finder = PlaceFinder(marks := Marks(), world())
     first = marks.read("🙏 @jo http://t.co/a boats to [Houston] @al [12 Oak St|address]")
