@@ -1,6 +1,6 @@
 """How well IDRISI's mentions are pinned, and what places cost: the tables of docs/places.md.
 
-python benchmarks/gazetteer.py RESEARCH_DATA [--tuning] [--misses 50]
+python benchmarks/gazetteer.py RESEARCH_DATA [--tuning] [--misses 50] [--no-cost]
 """
 
 import argparse
@@ -16,7 +16,6 @@ import psutil
 from crisis_triage.places.areas import read_area
 from crisis_triage.places.finder import PlaceFinder, Text
 from crisis_triage.places.gazetteer import Gazetteer
-from crisis_triage.places.tagger import Tagger
 from crisis_triage.schemas.events import Area
 from crisis_triage.schemas.records import Location, Place, Post
 from crisis_triage.schemas.settings import Settings
@@ -56,14 +55,14 @@ TOWN, BATCH = "City/town", 64
 
 
 def outcome(span: Json, places: list[Place]) -> tuple[str, Place | None]:
-    """A town's pin is right within 50 km. Any other's is also right inside its bounding box."""
+    """Its pin is near the label's point, or else inside the label's bounding box, or wrong."""
     touching = (p for p in places if p.start < span["end"] and span["start"] < p.end)
     if not (place := next((p for p in touching if p.point), None)):
         return "unpinned", None
+    if place.point.km_to(Location(span["lat"], span["lon"])) <= 50:
+        return "near", place
     south, north, west, east = span["bbox"]
-    is_inside = span["type"] != TOWN and south <= place.lat <= north and west <= place.lon <= east
-    is_near = place.point.km_to(Location(span["lat"], span["lon"])) <= 50
-    return "right" if is_near or is_inside else "wrong", place
+    return "inside" if south <= place.lat <= north and west <= place.lon <= east else "wrong", place
 
 
 def accuracy(rows: list[Json], finder: PlaceFinder, areas: dict[str, Area], misses: int) -> None:
@@ -71,18 +70,24 @@ def accuracy(rows: list[Json], finder: PlaceFinder, areas: dict[str, Area], miss
     counts, missed = defaultdict(Counter), Counter()
     found = finder.places([Text(row["text"], areas.get(row["event"])) for row in rows])
     for row, places in zip(rows, found, strict=True):
-        for span in row["spans"]:
+        for span in (span for span in row["spans"] if span["start"] is not None):
             result, place = outcome(span, places)
             counts[row["lang"], span["type"] == TOWN][result] += 1
-            if result == "wrong" or (result == "unpinned" and span["type"] == TOWN):
+            if result == "wrong" or (result != "near" and span["type"] == TOWN):
                 ours = place and f"{place.name}, {place.country} ({place.kind})"
                 missed[result, span["type"], span["text"], span["name"][:40], ours] += 1
     for code, language in LANGUAGES.items():
-        cells = [language, "Given" if areas else "None"]
-        for count in (counts[code, True], counts[code, False]):
-            wrong = count["wrong"] / (count["wrong"] + count["right"])
-            cells += [f"{count.total():,}", f"{count['right'] / count.total():.0%}", f"{wrong:.1%}"]
-        print(f"| {' | '.join(cells)} |")
+        towns, others = counts[code, True], counts[code, False]
+        pins, other_pins = (count.total() - count["unpinned"] for count in (towns, others))
+        shares = [
+            towns["near"] / towns.total(),
+            1 - towns["near"] / pins,
+            towns["wrong"] / pins,
+            other_pins / others.total(),
+            others["wrong"] / other_pins,
+        ]
+        cells = [language, "Given" if areas else "None", str(towns.total())]
+        print(f"| {' | '.join(cells + [f'{share:.1%}' for share in shares])} |")
     for what, count in missed.most_common(misses):
         print(count, *what, sep=" | ")
 
@@ -111,8 +116,7 @@ def cost(rows: list[Json], areas: dict[str, Area]) -> None:
     finder = load_finder(settings, Gazetteer.open(settings))
     new, repeated = microseconds(find, records), microseconds(find, records)
     added = (process.memory_info().rss - before) / 1e6
-    tagging = microseconds(Tagger.load().mentions, [post.text for post in posts])
-    print(f"\n| A new post | {scoring} | {new} (the tagger: {tagging}) |")
+    print(f"\n| A new post | {scoring} | {new} |")
     print(f"| A repeat | {microseconds(score, posts)} | {repeated} |\n\n{added:.0f} MB")
 
 
@@ -121,12 +125,13 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--tuning", action="store_true", help="the training and dev events")
     parser.add_argument("--misses", type=int, default=0, help="list the commonest")
+    parser.add_argument("--no-cost", action="store_true", help="skip the slow part")
     options = parser.parse_args()
     with (options.data / "places/coordinates.jsonl").open(encoding="utf-8") as file:
         rows = [r for r in map(json.loads, file) if (r["event"] in TEST_EVENTS) != options.tuning]
     gazetteer = Gazetteer.open(Settings())
     areas = {event: read_area(text, gazetteer.wait) for event, text in AREAS.items()}
-    if not options.tuning:
+    if not options.no_cost:
         cost(rows, areas)
     finder = load_finder(Settings(), gazetteer)
     accuracy(rows, finder, areas, options.misses)
