@@ -24,6 +24,7 @@ from crisis_triage.schemas.records import Post
 from crisis_triage.service.learning.models import ModelHistory
 
 EVENT, LABELS, EARLIER_POSTS, QUIET_SECONDS = "live", 60, 3000, 10
+STEPS = {"quick": "The quick fit", "crisismatch": "The CrisisMatch update", "pass": "Rescoring"}
 
 
 class Feed(threading.Thread):
@@ -51,8 +52,7 @@ class Feed(threading.Thread):
 def milestones(history: ModelHistory) -> dict[str, str]:
     """What has happened so far, and how it ended."""
     history.refresh()
-    names = {"quick": "The quick fit", "crisismatch": "The CrisisMatch update"}
-    reached = {names[d.kind]: d.outcome for d in history.decisions(EVENT).decisions}
+    reached = {STEPS[d.kind]: d.outcome for d in history.decisions(EVENT).decisions}
     if (rescoring := history.rescoring(EVENT)) and rescoring.result:
         reached["Rescoring"] = f"{rescoring.result.posts:,} posts"
     return reached
@@ -83,7 +83,7 @@ def main(gold: Path, load: float = 0.5, patience: float = 600) -> None:
         labelled, reached = time.monotonic(), {}
         starting = threading.Thread(target=rig.start, args=["worker", "--role", "train"])
         starting.start()
-        while len(reached) < 3 and time.monotonic() < labelled + patience:
+        while len(reached) < len(STEPS) and time.monotonic() < labelled + patience:
             rig.collect(0.005)
             for name, outcome in milestones(history).items():
                 reached.setdefault(name, [name, outcome, time.monotonic() - labelled])
@@ -98,7 +98,8 @@ def main(gold: Path, load: float = 0.5, patience: float = 600) -> None:
         rig.until_out([post for post, _ in feed.sent])
 
     print(f"One worker scores {capacity:,.0f} posts a CPU-second; it was sent {load:.0%} of that.")
-    table(f"After {LABELS} labels", "Outcome | Finished after, s", reached.values())
+    results = (reached.get(name, [name, "did not finish", ""]) for name in STEPS.values())
+    table(f"After {LABELS} labels", "Outcome | Finished after, s", results)
     spans = [("Before the labels", begun, labelled), ("While it learned", labelled, ended)]
     table("Live posts", "Posts | Median, ms | 95%, ms | 99%, ms", (feed.latency(*s) for s in spans))
 
