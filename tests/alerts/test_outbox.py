@@ -25,7 +25,7 @@ DOWN = Undelivered("status 503", is_down=True)
 
 def story(id, level="critical", text=PLEA, **post):
     post = replace(STORY.post, text=text.format(f"house-{id}."), **post)
-    return replace(STORY, story=f"{id:0>16}", level=Level(level), post=post)
+    return replace(STORY, story=f"{id:0>16}", incident=f"{id:0>16}", level=Level(level), post=post)
 
 
 class Receiver:
