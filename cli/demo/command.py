@@ -25,18 +25,21 @@ from ...schemas.settings import Settings
 from ...schemas.topics import Topics
 from ...support.errors import TriageError
 from ...support.processes import free_port, running
+from ..commands import events
 from ..commands.produce import send
 from ..common import OWN_COMMAND, PortOption
 from ..terminal import print_post, say, terminal
 
 SCENARIO = Path(__file__).parent / "scenario.jsonl"
 LABELS = SCENARIO.with_name("scenario-labels.jsonl")
+PLACES = SCENARIO.with_name("scenario-places.csv")  # what a team would add to the gazetteer
+AREAS = {"alder-river-flood": "Exeter, England, 35", "cerro-alto-fire": "Cazorla, Spain"}
 _SURGE = "invented-surge"  # the source of its posts
 _PLEA = Post(
     id="plea",
     source="invented",
     event="alder-river-flood",
-    text="Please help, we are trapped on the roof at 9 Tanner's Row with a baby, send a boat",
+    text="Please help, we are trapped on the roof at 9 Tanner's Row, Topsham. Send a boat",
 )
 
 
@@ -59,6 +62,7 @@ def demo(
         os.environ.update(
             TRIAGE_BROKERS=f"{HOST}:{port}", TRIAGE_DATA_DIR=str(folder), TRIAGE_CONSOLE_HOST=HOST
         )
+        os.environ["TRIAGE_GAZETTEER"] = str(PLACES)
         # Invented alerts and models must reach no real person or store; this Kafka has no login.
         real = (
             "TRIAGE_WEBHOOK_",
@@ -75,11 +79,13 @@ def demo(
         settings = Settings()
         say("Starting Kafka")
         children = {"Kafka": stack.enter_context(embedded_kafka(folder / "kafka", port))}
+        for event, area in AREAS.items():  # it waits for the gazetteer, so no post goes unpinned
+            events.add(event, area=area)
         children["the worker"] = stack.enter_context(running([*OWN_COMMAND, "worker"]))
         console_address = f"http://{HOST}:{settings.console_port}/"
         children["the console"] = stack.enter_context(running([*OWN_COMMAND, "console"]))
         follower = stack.enter_context(Follower(settings, settings.topics.priority_pattern(), True))
-        say("Replaying a flood and a wildfire. Every post, person and place is INVENTED.")
+        say("Replaying a flood and a wildfire. The towns are real; all else is INVENTED.")
         produce = [*OWN_COMMAND, "produce", str(SCENARIO), "--rate", str(rate)]
         # A progress bar would be drawn over the alerts.
         stack.enter_context(running(produce, env=os.environ | {"TERM": "dumb"}))
@@ -97,7 +103,7 @@ def demo(
             _show_surge(settings, replay, surge)
         if not exit_when_done:
             say(f"Kafka stays up on {settings.brokers} for your own posts, and the console on")
-            say(f"{console_address}. Ctrl-C stops it all.")
+            say(f"{console_address}. Try its Map and its Report. Ctrl-C stops it all.")
             replay.show_until(lambda: False)
 
 
