@@ -34,6 +34,8 @@ export function mapWindow(scale = 1) {
   return { lat, lon: lng, zoom: map.getZoom(), width, height };
 }
 
+export const boundsOf = ([south, west, north, east]) => L.latLngBounds([south, west], [north, east]);
+
 // A point in the copy of the world that is in view, which matters beside the date line.
 export const inView = ({ lat, lon }) => L.latLng(lat, lon + 360 * Math.round((map.getCenter().lng - lon) / 360));
 

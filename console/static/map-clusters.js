@@ -3,7 +3,7 @@
 import * as L from "/leaflet/leaflet-src.esm.js";
 import { element, setChildren } from "./dom.js";
 import { badge, capital, spaced } from "./format.js";
-import { hideTowns, map } from "./map-base.js";
+import { boundsOf, hideTowns, inView, map } from "./map-base.js";
 import { showPostText } from "./post-text.js";
 import { BASES } from "./row-places.js";
 
@@ -23,9 +23,17 @@ export function showClusters(clusters, onChoose) {
     // Regions come last. One has no spot of its own, so its label steps aside for a finer pin.
     const shift = isWide(cluster) ? (SHIFTS.find((y) => isClear(point.add([0, y]), taken)) ?? 0) : 0;
     taken.push(point.add([0, shift]));
+    marker.shownAt = map.unproject(taken.at(-1));
     marker.show(cluster, shift);
   }
   hideTowns((town) => !isClear(map.project(town).subtract([0, 10]), taken));
+}
+
+// Where the cluster is that holds a pin.
+export function drawnAt(position) {
+  const point = inView(position.location), away = ({ shownAt }) => shownAt.distanceTo(point);
+  const holds = ({ cluster }) => isWide(cluster) === isWide(position) && boundsOf(cluster.box).contains(point);
+  return [...markers.values()].filter(holds).sort((one, other) => away(one) - away(other))[0]?.shownAt ?? point;
 }
 
 const isClear = ({ x, y }, taken) => taken.every((other) => Math.abs(other.x - x) > 75 || Math.abs(other.y - y) > 42);

@@ -4,18 +4,16 @@ import * as L from "/leaflet/leaflet-src.esm.js";
 import { address } from "./address.js";
 import { $, setText } from "./dom.js";
 import * as list from "./list.js";
-import { AT_ONCE, inView, map, mapWindow, showOutlines } from "./map-base.js";
-import { showClusters } from "./map-clusters.js";
+import { AT_ONCE, boundsOf, inView, map, mapWindow, showOutlines } from "./map-base.js";
+import { drawnAt, showClusters } from "./map-clusters.js";
 import { pinning } from "./map-pin.js";
 import { page } from "./page.js";
 
 const FIT = { padding: [45, 45], maxZoom: 11, ...AT_ONCE };
 const FEW_PINS = 10; // which say less of where an event is than its area does
-const highlight = L.marker([0, 0], { icon: L.divIcon({ className: "highlight", iconSize: [60, 60] }), interactive: false, keyboard: false, zIndexOffset: -2000 });
+const highlight = L.marker([0, 0], { icon: L.divIcon({ className: "highlight", iconSize: [58, 58] }), interactive: false, keyboard: false, zIndexOffset: -2000 });
 const area = L.circle([0, 0], { className: "area", interactive: false });
 let fittedEvent = null, followed = "", isFollowing = false;
-
-const boundsOf = ([south, west, north, east]) => L.latLngBounds([south, west], [north, east]);
 
 export function showMap(view) {
   if (!$("map").offsetWidth) return; // the analyst has left for another view
@@ -76,7 +74,7 @@ function followFocus() {
   const now = location ? JSON.stringify([item.id, location]) : "";
   if (location && now !== followed && !pinning.isOn && !map.getBounds().pad(-0.05).contains(inView(location))) map.panTo(inView(location), AT_ONCE);
   followed = now;
-  if (location) highlight.setLatLng(inView(location)).addTo(map);
+  if (location) highlight.setLatLng(drawnAt(item.position)).addTo(map);
   else highlight.remove();
 }
 
