@@ -80,7 +80,7 @@ class Backlog:
                 lag[partition[0]] += offsets.lag
         for topic in self.topic_ids:
             metrics.LAG.labels(topic).set(lag[topic])
-        return not lag
+        return not lag.total()
 
     async def _count_skipped(self, partition: Partition, offsets: Offsets) -> None:
         if self._loop.health.unready:

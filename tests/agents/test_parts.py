@@ -2,15 +2,18 @@
 
 import asyncio
 from contextlib import suppress
+from unittest.mock import Mock
 
 import pytest
 
 from crisis_triage.agents.process.health import Health
 from crisis_triage.agents.process.identity import Slot
+from crisis_triage.agents.runtime import backlog
 from crisis_triage.agents.runtime.loop import Fetch, Inbox
 from crisis_triage.agents.runtime.skips import Skips
 from crisis_triage.agents.score.crash_guard import CrashGuard
 from crisis_triage.agents.score.slices import slices
+from crisis_triage.broker.lag import Offsets
 from crisis_triage.schemas.records import Post
 from crisis_triage.schemas.topics import Incoming
 from crisis_triage.support.errors import TriageError
@@ -131,3 +134,23 @@ def test_one_death_blames_nothing_and_a_damaged_note_is_ignored(tmp_path):
     assert not any(CrashGuard(tmp_path).is_fatal(messages([1])) for _ in range(3))
     (tmp_path / "in-hand").write_bytes(b"\xff{")
     assert len(CrashGuard(tmp_path).split(messages([2, 3]))) == 1
+
+
+@pytest.mark.parametrize(("end", "is_well"), [(5, True), (6, False)])
+def test_an_idle_worker_is_well_only_while_nothing_waits(monkeypatch, end, is_well):
+    now, raw = 0, ("raw", 0)
+    health = Health(60, lambda: now)
+    health.note_ready()
+    admin = Mock(**{"owned_partitions.return_value": None})
+    admin.describe.return_value = Mock(topic_id="id", partitions=[0])
+    admin.topic_id.return_value = "id"
+    probe = Mock(**{"offsets.side_effect": [{raw: Offsets(0, 5, end)}, EOFError]})
+    monkeypatch.setattr(backlog, "Admin", lambda _: admin)
+    monkeypatch.setattr(backlog, "LagProbe", lambda *_: probe)
+    monkeypatch.setattr(backlog, "_LAG_SECONDS", 0)
+    loop = Mock(health=health, assigned=[raw], confirmed={raw: 5})
+    consumer = Mock(fetched={raw: end}, **{"skips.count.return_value": 0})
+    now = 100
+    with pytest.raises(EOFError):  # after one look
+        asyncio.run(backlog.Backlog(None, "group", ["raw"], loop, consumer).watch())
+    assert (health.why_unhealthy() is None) == is_well
