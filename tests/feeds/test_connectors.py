@@ -18,7 +18,7 @@ from crisis_triage.agents.forwarder import Forwarder
 from crisis_triage.feeds.live.bluesky import Jetstream
 from crisis_triage.feeds.live.mastodon import MastodonStream
 from crisis_triage.feeds.live.progress import Progress
-from crisis_triage.feeds.live.stream import Connector, Timeouts
+from crisis_triage.feeds.live.stream import Connector, Frame, Timeouts
 from crisis_triage.feeds.live.x import FilteredStream
 from crisis_triage.schemas.records import Post
 from crisis_triage.support.errors import TriageError
@@ -268,6 +268,15 @@ def test_the_cursor_is_saved_only_after_kafka_confirmed(deployment, tmp_path):
     with pytest.raises(TriageError, match="Kafka did not take"):
         asyncio.run(main())
     assert progress.cursor() is None
+
+
+def test_a_connector_keeps_the_posts_that_name_a_place_in_an_area(deployment, tmp_path):
+    deployment.run("events", "add", "harvey", "--area", "29.8,-95.4,100")
+    towns = ("Houston", "Miami")
+    posts = [Post(id=town, text=f"The streets are flooded in {town}") for town in towns]
+    progress = Progress(tmp_path / "progress", "source")
+    Forwarder(deployment.settings, progress, False)([Frame([*posts])], None)
+    assert [progress.event_of(post.key) for post in posts] == ["harvey", None]
 
 
 def test_connect_keeps_an_events_posts_with_their_edits_and_deletions_across_a_restart(deployment):
