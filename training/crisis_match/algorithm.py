@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -11,18 +11,38 @@ from .classifier import Mix
 from .method import Method
 
 
-class Task(Protocol):
-    """What is being predicted. Its targets must stay meaningful when two are mixed linearly."""
+class Guess(NamedTuple):
+    """The likeliest class of an unlabelled post, and whether that became its pseudo-label."""
 
-    def probabilities(self, logits: Tensor) -> Tensor: ...
+    post: int
+    guessed_class: int
+    is_accepted: bool
+
+
+@dataclass
+class OneClass:
+    """The paper's task: each post is in exactly one class."""
+
+    method: Method
+    guesses: list[Guess] = field(default_factory=list)  # for the experiment's report
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        return logits.softmax(-1)
 
     def pseudo_labels(self, guess: Tensor, posts: Tensor) -> tuple[Tensor, Tensor]:
         """Targets for the unlabelled posts with these indices, and which to accept."""
-        ...
+        confidence, best = guess.max(-1)
+        accepted = confidence >= self.method.threshold
+        self.guesses += map(Guess, posts.tolist(), best.tolist(), accepted.tolist())
+        if self.method.temperature:
+            return (guess.log() / self.method.temperature).softmax(-1), accepted  # equation 2
+        return torch.eye(guess.shape[-1])[best], accepted
 
-    def cross_entropy(self, logits: Tensor, targets: Tensor) -> Tensor: ...
+    def cross_entropy(self, logits: Tensor, targets: Tensor) -> Tensor:
+        return -(targets * logits.log_softmax(-1)).sum(-1).mean()
 
-    def squared_error(self, logits: Tensor, targets: Tensor) -> Tensor: ...
+    def squared_error(self, logits: Tensor, targets: Tensor) -> Tensor:
+        return (targets - logits.softmax(-1)).square().sum(-1).mean()
 
 
 @dataclass(frozen=True)
@@ -48,7 +68,7 @@ class Loss:
 def crisis_match_loss(
     model: Callable[[Sequence[Tensor], Mix | None], Tensor],
     guesser: Callable[[Sequence[Tensor], None], Tensor],
-    task: Task,
+    task: OneClass,
     batch: Batch,
     unlabelled_weight: float,
     draw_mix: Callable[[int], Mix | None],
@@ -77,36 +97,3 @@ def crisis_match_loss(
         task.squared_error(logits[labelled:], targets[labelled:]) if accepted else torch.zeros(())
     )
     return Loss(loss_x + unlabelled_weight * loss_u, loss_x, loss_u, len(accepted))
-
-
-class Guess(NamedTuple):
-    """The likeliest class of an unlabelled post, and whether that became its pseudo-label."""
-
-    post: int
-    guessed_class: int
-    is_accepted: bool
-
-
-@dataclass
-class OneClass:
-    """The paper's task: each post is in exactly one class."""
-
-    method: Method
-    guesses: list[Guess] = field(default_factory=list)  # for the experiment's report
-
-    def probabilities(self, logits: Tensor) -> Tensor:
-        return logits.softmax(-1)
-
-    def pseudo_labels(self, guess: Tensor, posts: Tensor) -> tuple[Tensor, Tensor]:
-        confidence, best = guess.max(-1)
-        accepted = confidence >= self.method.threshold
-        self.guesses += map(Guess, posts.tolist(), best.tolist(), accepted.tolist())
-        if self.method.temperature:
-            return (guess.log() / self.method.temperature).softmax(-1), accepted  # equation 2
-        return torch.eye(guess.shape[-1])[best], accepted
-
-    def cross_entropy(self, logits: Tensor, targets: Tensor) -> Tensor:
-        return -(targets * logits.log_softmax(-1)).sum(-1).mean()
-
-    def squared_error(self, logits: Tensor, targets: Tensor) -> Tensor:
-        return (targets - logits.softmax(-1)).square().sum(-1).mean()

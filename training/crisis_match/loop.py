@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from ...support.progress import with_progress
-from .algorithm import Batch, Task, crisis_match_loss
+from .algorithm import Batch, OneClass, crisis_match_loss
 from .classifier import Classifier, Mix
 from .method import Method
 from .readers import InputReader
@@ -42,7 +42,7 @@ class TrainedClassifier:
 
 def train(
     model: Classifier,
-    task: Task,
+    task: OneClass,
     posts: Posts,
     reader: InputReader,
     method: Method,
