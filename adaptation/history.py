@@ -3,6 +3,7 @@
 from collections.abc import Container, Iterable
 from datetime import datetime, timedelta
 from hashlib import sha256
+from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -31,6 +32,11 @@ def with_promotion(models: EventModels, promotion: Promotion) -> EventModels:
     kept = models.promotions
     if len(kept) > 1 and not _is_a_step(kept[-2], kept[-1]):
         kept = kept[:-1]
+    if len(kept) >= _KEPT_PROMOTIONS:
+        # A night of updates without new labels must not push out the models that had fewer.
+        pairs = enumerate(pairwise(kept[:-1]), 1)
+        spare = next((n for n, (a, b) in pairs if b.labels - a.labels < _STEP_LABELS), 0)
+        kept = [*kept[:spare], *kept[spare + 1 :]]
     return replace(models, promotions=[*kept, promotion][-_KEPT_PROMOTIONS:], rolled_back_at=None)
 
 
