@@ -83,7 +83,7 @@ def _pleas(queue: Queue, pleas: list[listing.Plea], now: float) -> Json:
         "count": len(pleas),
         "events": dict(Counter(plea.event for plea in pleas)),
         "first": row and {"id": row.id, "event": row.subject.event, "text": text},
-        "since": pleas[0].noticed_at - 1e-6 if pleas else now,  # all before it has been seen
+        "since": pleas[0].announced_at - 1e-6 if pleas else now,  # all before it has been seen
     }
 
 

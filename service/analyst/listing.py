@@ -33,7 +33,8 @@ class Plea(NamedTuple):
 
     id: str
     event: str
-    noticed_at: float
+    announced_at: float
+    moved_from: str | None
 
 
 class Grouped(NamedTuple):
@@ -160,11 +161,11 @@ def _place(start: str) -> dict[str, Any]:
 
 def new_pleas(queue: Queue, by: str, since: float, seen: Mapping[str, float]) -> list[Plea]:
     """Of every event, oldest first. `seen` has the time at which the analyst last visited each."""
-    query = f"""SELECT id, event, noticed_at FROM rows INDEXED BY by_notice
-                WHERE noticed_at > ? AND is_plea AND known_to IS NOT ? AND {_IS_NEWS}
-                ORDER BY noticed_at"""
+    query = f"""SELECT {", ".join(Plea._fields)} FROM rows INDEXED BY by_notice
+                WHERE noticed_at > ?1 AND announced_at > ?1 AND is_plea AND known_to IS NOT ?2
+                AND {_IS_NEWS} ORDER BY announced_at"""
     pleas = map(Plea._make, queue.db.execute(query, [since, by]))
-    return [plea for plea in pleas if plea.noticed_at > seen.get(plea.id, 0)]
+    return [p for p in pleas if p.announced_at > seen.get(p.id, seen.get(p.moved_from or "", 0))]
 
 
 def incident(queue: Queue, id: str) -> list[Grouped]:

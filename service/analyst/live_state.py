@@ -23,8 +23,10 @@ from ..learning.status import ModelStatus, model_status
 from .filters import QueueFilter
 from .listing import Listing
 from .queue import MAX_POSTS, Queue
+from .volume import MINUTES
 
 _TIDY_SECONDS = 10
+_MOST_COUNTED = 500_000  # records of a partition, at the start
 
 
 class PostReader(PartitionReader):
@@ -35,6 +37,12 @@ class PostReader(PartitionReader):
         partition = TopicPartition(self._name, self._partition)
         _, end = self._consumer.get_watermark_offsets(partition, cached=True)
         return end - self._next[self._partition]
+
+
+def first_offset(reader: PartitionReader, now: float) -> int:
+    """Far enough back to fill the lists, and the volume chart, to which rescoring adds nothing."""
+    end, charted = reader.end(), reader.offset_at(now - 60 * MINUTES)
+    return max(0, end - _MOST_COUNTED, min(charted, end - MAX_POSTS))
 
 
 class Sources(NamedTuple):
@@ -75,7 +83,7 @@ class LiveState:
         partitions = range(admin.partition_counts()[topics.scored.name])
         posts = [PostReader(settings, topics.scored, index) for index in partitions]
         for reader in posts:
-            reader.seek(max(0, reader.end() - MAX_POSTS))
+            reader.seek(first_offset(reader, time.time()))
         sources = Sources(
             ControlTopic(settings, topics.alerts),
             posts,

@@ -20,6 +20,7 @@ from ...schemas.ontology import Level
 from ...schemas.parts import post_of_part, without_deleted_parts
 from ...schemas.records import ANALYST, LabelledPost, ScoredPost
 from ...schemas.stories import Story
+from ...schemas.topics import UNASSIGNED
 from ..casework import Casework, Changes
 from .filters import in_incident, tag_bits
 from .rows import UNSCORED, Row, Subject, stand_in
@@ -33,6 +34,7 @@ _IN_USE_SECONDS = 600
 _DECODERS = [msgspec.json.Decoder(ScoredPost), msgspec.json.Decoder(Story)]
 # `rows` is narrow, so that filters can scan it. A post is not listed while a story stands for it.
 # Posts of two events may share an id. `known_to` is the analyst whose own action made a row new.
+# A story that rescoring brings back or moves is noticed in its list again, but not announced again.
 # `is_grouped` is false for most stories that stand alone, which listings then need not look up.
 _SCHEMA = """
     CREATE TABLE rows (
@@ -41,11 +43,14 @@ _SCHEMA = """
         is_listed, is_queued, is_plea, is_verified, is_watched, is_labelled, may_be_listed, rank,
         urgency REAL, state, holder, tags, category, alerted_at REAL, noticed_at REAL, known_to,
         changed_at REAL, words_hash, bytes, is_outside, lat REAL, lon REAL, basis,
+        announced_at REAL, moved_from TEXT,
         UNIQUE (id, event)
     );
     CREATE TABLE subjects (number INTEGER PRIMARY KEY, encoded BLOB);
     CREATE TABLE stands_for (number, key TEXT, PRIMARY KEY (number, key)) WITHOUT ROWID;
-    CREATE TABLE removed_stories (id TEXT PRIMARY KEY, alerted_at, noticed_at, known_to, is_plea);
+    CREATE TABLE removed_stories (
+        id TEXT PRIMARY KEY, alerted_at, noticed_at, announced_at, known_to, is_plea, is_queued
+    );
     CREATE TABLE in_use (id TEXT PRIMARY KEY, at REAL);
     CREATE VIRTUAL TABLE words USING fts5(text, author, tokenize = ascii, columnsize = 0);
     CREATE INDEX queued ON rows (event, urgency, id, is_queued, rank, tags, is_grouped)
@@ -63,7 +68,8 @@ _SCHEMA = """
         DELETE FROM words WHERE rowid = old.number;
         DELETE FROM stands_for WHERE number = old.number;
         REPLACE INTO removed_stories
-        SELECT old.id, old.alerted_at, old.noticed_at, old.known_to, old.is_plea WHERE old.is_story;
+        SELECT old.id, old.alerted_at, old.noticed_at, old.announced_at, old.known_to, old.is_plea,
+            old.is_queued WHERE old.is_story;
     END;
     CREATE TRIGGER mark_grouped AFTER INSERT ON rows WHEN new.is_story BEGIN
         UPDATE rows SET is_grouped = 1
@@ -91,13 +97,16 @@ class _Held(NamedTuple):
 
     alerted_at: float | None = None
     noticed_at: float = 0
+    announced_at: float = 0
     known_to: str | None = None
     is_plea: bool = False
+    is_queued: bool = False
     number: int | None = None
     words_hash: int | None = None
 
 
 _HELD = f"SELECT {', '.join(_Held._fields)} FROM rows WHERE id = ? AND event = ?"
+_REMOVED = f"SELECT {', '.join(_Held._fields[:-2])} FROM removed_stories WHERE id = ?"
 
 
 class Queue:
@@ -236,11 +245,19 @@ class Queue:
         return _Held(*self.db.execute(_HELD, [id, event]).fetchone() or ())
 
     def _held_story(self, story: Story) -> _Held:
-        """It may be back, after the deletion of the post that it showed."""
-        if (held := self._held(story.story, story.event)).number:
+        """A plea that was taken in from `unassigned` goes on from its story there."""
+        held = self._last_held(story.story, story.event)
+        if held.noticed_at or not story.moved_from or story.revised_at:
             return held
-        query = "SELECT alerted_at, noticed_at, known_to, is_plea FROM removed_stories WHERE id = ?"
-        return _Held(*self.db.execute(query, [story.story]).fetchone() or ())
+        if not (old := self._last_held(story.moved_from, UNASSIGNED)).is_plea:
+            return held
+        times = story.alerted_at.timestamp(), old.noticed_at, old.announced_at
+        return _Held(*times, is_plea=True)
+
+    def _last_held(self, story: str, event: str) -> _Held:
+        """It may be back, after the deletion of the post that it showed."""
+        held = self._held(story, event)
+        return held if held.number else _Held(*self.db.execute(_REMOVED, [story]).fetchone() or ())
 
     def _watch(self, event: str, terms: list[str]) -> list[str]:
         """The posts whose mark the watchlist may change. The alert agent marks the stories."""
@@ -288,13 +305,14 @@ class Queue:
         columns, encoded = _columns(row), msgspec.json.encode(row.subject)
         if held is None:
             held = self._held_story(row.story) if row.story else self._held(row.id, subject.event)
-        noticed_at, known_to = _notice(row, held, now)
+        noticed_at, announced_at, known_to = _notice(row, held, now)
         is_hidden = not row.story and self._is_in_a_story(row.post)
         texts = [row.post.text, *(note.note for note in row.notes)]
         is_searched = columns["may_be_listed"]
         columns |= {
             "number": held.number,
             "noticed_at": noticed_at,
+            "announced_at": announced_at,
             "known_to": known_to,
             "is_outside": self._is_outside(row.subject),
             "is_listed": columns["may_be_listed"] and not is_hidden,
@@ -338,15 +356,17 @@ def _replacing(*columns: str) -> str:
     return f"REPLACE INTO rows ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
 
 
-def _notice(row: Row, held: _Held, now: float) -> tuple[float, str | None]:
-    """When the row was last new, and to which analyst that was no news."""
+def _notice(row: Row, held: _Held, now: float) -> tuple[float, float, str | None]:
+    """When the row was last new in its list, when it last called for an announcement, and to which
+    analyst that was no news."""
     if not held.noticed_at or (row.story and held.alerted_at != row.alerted_at.timestamp()):
-        return now, row.raised_by
-    if row.is_plea and not held.is_plea:  # it was released, opened again or raised again
-        by = row.just_changed_by(now)
-        if by or not row.post.rescored:  # a later model's rise back is no news
-            return now, by
-    return held.noticed_at, held.known_to or row.raised_by
+        return now, now, row.raised_by
+    by = row.just_changed_by(now)
+    is_by_model = row.post.rescored and not by
+    if row.is_plea and not held.is_plea and not is_by_model:  # released, opened or raised again
+        return now, now, by
+    is_back = is_by_model and row.is_queued and not held.is_queued
+    return now if is_back else held.noticed_at, held.announced_at, held.known_to or row.raised_by
 
 
 def _columns(row: Row) -> dict[str, Any]:
@@ -362,6 +382,7 @@ def _columns(row: Row) -> dict[str, Any]:
         "event": subject.event,
         "is_story": bool(story),
         "incident": story.incident if story else row.id,
+        "moved_from": story and story.moved_from,
         "repeats": bool(story and story.repeats),
         "is_grouped": bool(story and story.incident != story.story),
         "may_be_listed": bool(story or row.label or is_minor),

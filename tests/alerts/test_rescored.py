@@ -83,8 +83,10 @@ def test_the_console_counts_a_post_once_and_announces_a_plea_once():
     ann.marks["seen"] = {view["pleas"]["first"]["id"]: view["now"]}
     room.score(again("low"))
     assert ann.rows() == []
+    laid_at = ann.view()["now"]
     room.score(again("critical"))
-    assert (len(ann.rows()), ann.view()["pleas"]["count"]) == (1, 0)
+    view = ann.view(question={"laid_at": laid_at})
+    assert (view["list"]["arrivals"]["count"], view["pleas"]["count"]) == (1, 0)
 
 
 @pytest.mark.parametrize("ends_first", [False, True])
