@@ -103,18 +103,20 @@ class RescoringSchedule:
         self._wanted_at: dict[str, float] = {}
         self._rested_at: dict[str, float] = defaultdict(float)
 
-    def take(self, event: str, now: float, may_rest: bool = True) -> bool:
-        """For an event whose posts are behind its model: whether a pass is to begin now."""
-        wanted_at = self._wanted_at.setdefault(event, now)
-        if now < wanted_at + _SWAP_SECONDS or (may_rest and now < self._rested_at[event]):
-            return False
-        del self._wanted_at[event]
-        return True
+    def want(self, event: str, now: float) -> None:
+        """This holds even if the last pass's model comes back, as another has scored meanwhile."""
+        self._wanted_at.setdefault(event, now)
+
+    def is_due(self, event: str, now: float, may_rest: bool = True) -> bool:
+        is_resting = may_rest and now < self._rested_at[event]
+        return not is_resting and now >= self._wanted_at.get(event, inf) + _SWAP_SECONDS
+
+    def note_start(self, event: str) -> None:
+        self._wanted_at.pop(event, None)
 
     def note_pass(self, event: str, now: float, work_seconds: float, has_failed: bool) -> None:
         least = _RETRY_SECONDS if has_failed else _REST_SECONDS
         self._rested_at[event] = now + max(least, _REST_FACTOR * work_seconds)
-        self._wanted_at.pop(event, None)
 
     def in_turn(self, events: Iterable[str]) -> list[str]:
         return sorted(events, key=lambda event: self._rested_at[event])

@@ -61,6 +61,11 @@ class Handling:
         return self._states[-1] if self._states else None
 
     @property
+    def is_worked_on(self) -> bool:
+        """Whether an analyst has done more than label it. Rescoring never lowers or moves it."""
+        return any(action.kind != "label" for action in self.standing.values())
+
+    @property
     def notes(self) -> list[Action]:
         return [action for action in self.standing.values() if action.kind == "note"]
 

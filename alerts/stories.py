@@ -106,18 +106,13 @@ class Stories:
         for post in posts:
             for member in self._index.with_key(post.key, post.event):
                 is_it = member.post and member.post.text == post.text
-                if is_it and not self._is_handled(member.story):
+                if is_it and not self._analysts.actions.handling(member.story).is_worked_on:
                     folding.drop(member)
         self._publish(folding, is_expiry=True)
 
     def _is_finished(self, id: str) -> bool:
         story = self._published(id) if id in self._analysts.actions else None
         return bool(story and story.state in ("done", "false_alarm"))
-
-    def _is_handled(self, id: str) -> bool:
-        """Whether an analyst has done more than label it. Only an analyst lowers it then."""
-        actions = self._analysts.actions.handling(id).standing.values()
-        return any(action.kind != "label" for action in actions)
 
     def reconsider(
         self, subjects: Iterable[str], labels: Iterable[str], events: Iterable[str], now: datetime
@@ -338,7 +333,7 @@ class Stories:
         if not (best := self._index.best(id)):
             return None
         totals, last_seen = self._index.totals(id), self._index.last_seen(id)
-        may_fall = LOWERED in totals and not self._is_handled(id)
+        may_fall = LOWERED in totals and not self._analysts.actions.handling(id).is_worked_on
         floor = old.level if old and not may_fall else Level.LOW
         members = [] if old else self._index.members(id)
         keys = {*touched, *(old.labelled if old else (member.key for member in members))}

@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import partial
 from typing import Any, NamedTuple, Self
 
+from msgspec import UNSET
 from msgspec.structs import asdict, replace
 
 from ..alerts.corrections import corrected, corrected_post, merged
@@ -134,4 +135,5 @@ class Casework:
         had += [(subject.assessed or subject).level, Level.MEDIUM]
         if not label.priority or any(level and level.rank >= label.priority.rank for level in had):
             return []
-        return self._topics.route(replace(corrected_post(post, label), scored_at=now))
+        raised = replace(corrected_post(post, label), scored_at=now, rescored=UNSET)
+        return self._topics.route(raised)

@@ -73,7 +73,12 @@ def _rescored_messages(
     if count := partition_counts.get(topic.name):
         with PartitionReader(settings, topic, partition_of(event, count)) as reader:
             messages = chain.from_iterable(reader.batches_to(reader.end()))
-            yield from (m for m in messages if m.key == key and b'"rescored":' in (m.value or b""))
+            yield from (m for m in messages if m.key == key and is_rescored(m))
+
+
+def is_rescored(message: Incoming) -> bool:
+    """Without decoding it. Within a text, JSON escapes the quotes."""
+    return b'"rescored":' in (message.value or b"")
 
 
 class HeldPost(NamedTuple):
@@ -130,17 +135,22 @@ class EventRecord:
         )
 
     def keys_by_urgency(self, most: int | None = None) -> list[str]:
-        """Posts in stories first. Among the rest, the newest go first of those that rank alike."""
+        """All posts in stories, and then `most` of the rest."""
         self._add_members_posts()
-        query = """SELECT key FROM posts GROUP BY key
-                   ORDER BY key IN (SELECT key FROM members) DESC, MAX(priority) DESC, MIN(at) DESC
-                   LIMIT ?"""
-        return [key for (key,) in self._db.execute(query, [most or -1])]
+        query = """SELECT key FROM posts GROUP BY key HAVING key IN (SELECT key FROM members) = ?
+                   ORDER BY MAX(priority) DESC, MIN(at) DESC LIMIT ?"""
+        parts = [True, -1], [False, most or -1]
+        return [key for values in parts for (key,) in self._db.execute(query, values)]
 
-    def deleted_texts(self, deleted: DeletedKeys) -> Iterator[str]:
-        for key, json in self._db.execute("SELECT key, json FROM posts"):
-            if key in deleted and not is_retweet(post := _POST.decode(json)):
-                yield post.text
+    def post_keys(self) -> Iterator[str]:
+        return (key for (key,) in self._db.execute("SELECT DISTINCT key FROM posts"))
+
+    def original_texts(self, keys: Iterable[str]) -> Iterator[str]:
+        """All that the posts under these keys have said, unless they are retweets."""
+        for key in keys:
+            for (json,) in self._db.execute("SELECT json FROM posts WHERE key = ?", [key]):
+                if not is_retweet(post := _POST.decode(json)):
+                    yield post.text
 
     def current(self, key: str, deleted: DeletedKeys) -> list[HeldPost]:
         """What deletions leave of the distinct posts under a key. One that was delivered again,

@@ -44,9 +44,8 @@ async def run(settings: Settings, health: Health) -> NoReturn:
     )
     trainer = Trainer.from_settings(settings, scorer, slot.folder, deletions, metrics.count_update)
     parts = trainer.data, trainer.promoter, rules, Streams(settings)
-    rescorer = Rescorer(
-        settings, scorer, *parts, load_stream_finder(settings, Gazetteer.open(settings))
-    )
+    finder = load_stream_finder(settings, Gazetteer.open(settings))
+    rescorer = Rescorer(settings, scorer, *parts, finder, metrics.count_rescoring)
     agent = TrainAgent(settings, health, trainer, rescorer, Admin(settings), deletions, labels)
     app = BatchApp(settings, slot, reads=[settings.topics.scored], linger=0.1)
     loop = app.commit_loop(agent, health)
@@ -115,12 +114,12 @@ class TrainAgent(Agent):
         self._owned = partitions
 
     def tick(self) -> None:
+        self._rescorer.start_due(self._owns)  # first: it ends the passes of events that have left
         deleted, now = self._deletions.refresh(to_end=self._rescorer.is_running), time.time()
         self._reject(self._data.add_labels(self._labels.read(), now))
         self._data.forget(deleted, now)
-        self._rescorer.step()
+        self._rescorer.step(deleted)
         self._trainer.update_models(self._owns)
-        self._rescorer.start_due(self._owns)
         if deleted or now > self._tidied_at + _HOUSEKEEPING_SECONDS:
             self._tidied_at = now
             self._data.sample.expire(before=now - 3600 * self._settings.retention_hours)

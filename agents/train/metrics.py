@@ -3,7 +3,7 @@
 from prometheus_client import Counter, Gauge
 
 from ...feeds.errors import Reason
-from ...schemas.learning import Decision
+from ...schemas.learning import Decision, RescoringResult
 from ...service.learning.trainer import Trainer
 from ..runtime.metrics import DEAD_LETTERS
 
@@ -22,6 +22,9 @@ PROMOTED_AT = Gauge(
     "When an event's model was promoted; `time()` less this is its age",
     ["event"],
 )
+PASSES = Counter("triage_rescoring_passes_total", "How passes of rescoring ended", ["outcome"])
+PASS_SECONDS = Counter("triage_rescoring_seconds_total", "Time spent on passes that have ended")
+RESCORED = Counter("triage_rescored_posts_total", "Posts scored again, by what changed", ["change"])
 _shown: set[str] = set()  # the events that have gauges
 
 
@@ -32,6 +35,9 @@ def start() -> None:
         RUN_SECONDS.labels(kind)
         for outcome in ("promoted", "refused", "failed"):
             DECISIONS.labels(kind, outcome)
+    for outcome in ("finished", "failed"):
+        PASSES.labels(outcome)
+    _count_changes(RescoringResult())
     for reason in Reason:
         DEAD_LETTERS.labels(reason)
 
@@ -43,6 +49,18 @@ def count_update(decision: Decision, seconds: float) -> None:
     if guessed := decision.figures.get("guessed"):
         PSEUDO_LABELS.labels("accepted").inc(decision.figures["accepted"])
         PSEUDO_LABELS.labels("rejected").inc(guessed - decision.figures["accepted"])
+
+
+def count_rescoring(result: RescoringResult | None, seconds: float) -> None:
+    PASSES.labels("finished" if result else "failed").inc()
+    PASS_SECONDS.inc(seconds)
+    _count_changes(result or RescoringResult())
+
+
+def _count_changes(result: RescoringResult) -> None:
+    RESCORED.labels("same").inc(result.posts - result.rose - result.fell)
+    for change in ("rose", "fell", "taken_in"):
+        RESCORED.labels(change).inc(getattr(result, change))
 
 
 def show_events(events: dict[str, int], trainer: Trainer) -> None:

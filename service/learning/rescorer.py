@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -22,7 +22,7 @@ from ...models.readings import EventModel
 from ...models.scorer import Scorer
 from ...places.finder import PlaceFinder
 from ...schemas.events import EventRule
-from ...schemas.learning import Rescoring, RescoringRequest
+from ...schemas.learning import Rescoring, RescoringRequest, RescoringResult
 from ...schemas.records import Post, ScoredPost
 from ...schemas.settings import Settings
 from ...support.errors import TriageError
@@ -34,7 +34,7 @@ from .streams import Streams
 from .training_data import TrainingData
 
 log = logging.getLogger(__name__)
-_RECENT_HOURS, _MOST_POSTS = 24, 50_000  # of a pass that nobody asked for
+_RECENT_HOURS, _MOST_POSTS = 24, 50_000  # outside stories, of a pass that nobody asked for
 _AT_ONCE = 3  # events
 _SECONDS_WHEN_BEHIND = 5  # between steps
 _ABSENT_SECONDS = 30  # a training agent may be starting again
@@ -61,6 +61,7 @@ class Rescorer:
     rules: ControlTable[EventRule]
     streams: Streams
     finder: PlaceFinder
+    on_pass: Callable[[RescoringResult | None, float], None]  # None if it failed; and its seconds
     clock: Callable[[], float] = time.time
 
     def __post_init__(self) -> None:
@@ -79,6 +80,8 @@ class Rescorer:
         self.finder.gazetteer.refresh()
         for running in list(self._running):
             event = running.row.event
+            if running.row.model != self._model_id(event):
+                self._schedule.want(event, self.clock())
             if not owns(event) or (not running.request and self._is_called_for(running.row)):
                 self._running.remove(running)
                 running.steps.close()
@@ -87,8 +90,10 @@ class Rescorer:
             if event not in busy and len(self._running) < _AT_ONCE and self._is_due(event):
                 self._start(event)
 
-    def step(self) -> None:
-        """Call it just after deletions were read. Live posts go first, but can't stop it."""
+    def step(self, deleted: Collection[str] = ()) -> None:
+        """Call it with the deletions just read. Live posts go first, but can't stop it."""
+        for running in self._running:
+            running.work.note_deleted(deleted)
         is_soon = self.clock() < self._stepped_at + _SECONDS_WHEN_BEHIND
         if not self._running or (is_soon and self.streams.is_scoring_behind()):
             return
@@ -108,16 +113,15 @@ class Rescorer:
 
     def _is_due(self, event: str) -> bool:
         models, last = self._history.models(event), self._history.rescoring(event)
-        if not (last or models.current or models.rolled_back_at or self._history.request(event)):
-            return False
-        rule = self.rules.rows.get(event)
         if self._request(event, last):
             return True
-        is_current = last and last.result and last.model == self._model_id(event)
-        is_called_for = self._is_called_for(last) if last else bool(models.rolled_back_at)
-        if (is_current and not is_called_for) or (rule and rule.closed):
+        if (rule := self.rules.rows.get(event)) and rule.closed:
             return False
-        return self._schedule.take(event, self.clock(), may_rest=not is_called_for)
+        followed = (last.result and last.model) if last else self.scorer.default.id
+        is_called_for = self._is_called_for(last) if last else bool(models.rolled_back_at)
+        if is_called_for or followed != self._model_id(event):
+            self._schedule.want(event, self.clock())
+        return self._schedule.is_due(event, self.clock(), may_rest=not is_called_for)
 
     def _is_called_for(self, row: Rescoring) -> bool:
         """Whether somebody has rolled back, or asked, since that pass began."""
@@ -150,6 +154,7 @@ class Rescorer:
         score = partial(self._score, event)
         work = RescoringPass(event, *parts, data.labels, score, self.clock, self.finder)
         self._record(row)
+        self._schedule.note_start(event)
         self._running.append(_Running(row, request, work, work.steps(scope)))
 
     def _finish(self, running: _Running, error: str | None = None) -> None:
@@ -160,6 +165,7 @@ class Rescorer:
         )
         if error or not request:
             self._schedule.note_pass(row.event, self.clock(), running.seconds, bool(error))
+        self.on_pass(result, running.seconds)
         if result:
             counts = result.posts, result.rose, result.fell
             log.info("%s: %d posts rescored; %d rose and %d fell", row.event, *counts)

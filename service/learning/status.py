@@ -1,5 +1,6 @@
 """What an event has learned, in plain sentences, for the Model view and `models list`."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from datetime import datetime
@@ -203,6 +204,7 @@ def _read_texts(settings: Settings, rescoring: Rescoring | None) -> Texts:
     topics, keys = settings.topics, {move.key for move in moves}
     record, since = EventRecord(topics, rescoring.event), rescoring.started_at.timestamp()
     with closing(Streams(settings).scored(rescoring.event, since)) as scored:
+        deque(scored.skip_oldest(), maxlen=0)
         posts = topics.scored.records(chain.from_iterable(scored.batches()))
         record.add_records(post for post in posts if post.key in keys)
     deleted = Deletions(settings)

@@ -17,8 +17,9 @@ from ...broker.reader import PartitionReader
 from ...schemas.settings import Settings
 from ...schemas.topics import Incoming, Topic
 from ...support.errors import TriageError
+from ..event_record import is_rescored
 
-MOST_RECORDS = 300_000  # of a partition, that a pass reads back
+_MOST_POSTS, _MOST_RECORDS, _BLOCK = 300_000, 2_000_000, 50_000
 _LAG_SECONDS = 2
 _BATCHES_BEHIND = 10  # commits trail the work, so a few batches always seem to wait
 
@@ -28,7 +29,24 @@ class ScoredRecords:
 
     def __init__(self, reader: PartitionReader, event: str, since: float) -> None:
         self._reader, self._key = reader, event.encode()
-        reader.seek(max(reader.offset_at(since), reader.end() - MOST_RECORDS))
+        self._first = reader.offset_at(since)
+        reader.seek(self._first)
+
+    def skip_oldest(self, most: int = _MOST_POSTS, block: int = _BLOCK) -> Iterator[list[Incoming]]:
+        """Counts back to where the event's latest posts begin, and yields the batches that it
+        counts. Other events' records and earlier passes' must not use up that limit."""
+        reader, start = self._reader, self._reader.end()
+        if start - self._first <= most:
+            return
+        first = max(self._first, start - _MOST_RECORDS)
+        while start > first and most > 0:
+            start, end = max(first, start - block), start
+            reader.seek(start)
+            for messages in reader.batches_to(end):
+                own = (m for m in messages if m.key == self._key and m.offset < end)
+                most -= sum(not is_rescored(message) for message in own)
+                yield messages
+        reader.seek(start)
 
     def batches(self) -> Iterator[list[Incoming]]:
         """All that was written before this call, and was not read yet."""

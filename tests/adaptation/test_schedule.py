@@ -99,6 +99,11 @@ def test_a_rollback_goes_back_ten_labels_or_ten_minutes_at_least():
     assert [*labels_after_each_rollback(two_sittings)] == [20, 10, 0]
 
 
+def test_a_night_of_updates_without_labels_leaves_the_way_back_through_the_labels():
+    models = promoted((10, 0), (20, 1), (30, 2), *((30, 20 + 10 * n) for n in range(48)))
+    assert [*labels_after_each_rollback(models)] == [*[30] * 7, 20, 10, 0]
+
+
 def test_ten_steps_and_fifty_decisions_are_kept():
     models = promoted(
         *((n, 0) for n in range(201)), models=EventModels(event="e", rolled_back_at=START)
@@ -113,8 +118,11 @@ def test_ten_steps_and_fifty_decisions_are_kept():
 
 def test_an_event_rests_after_rescoring_for_four_times_the_work_unless_rolled_back():
     due = RescoringSchedule()
-    assert [due.take("e", now) for now in (100, 101, 102)] == [False, False, True]
+    due.want("e", 100)
+    assert [due.is_due("e", now) for now in (100, 101, 102)] == [False, False, True]
+    due.note_start("e")
     due.note_pass("e", 110, work_seconds=8, has_failed=False)
-    assert next(now for now in range(110, 200) if due.take("e", now)) == 142
-    due.note_pass("e", 150, work_seconds=8, has_failed=False)
-    assert next(now for now in range(150, 200) if due.take("e", now, may_rest=False)) == 152
+    assert not due.is_due("e", 200)
+    due.want("e", 110)
+    assert next(now for now in range(110, 200) if due.is_due("e", now)) == 142
+    assert next(now for now in range(110, 200) if due.is_due("e", now, may_rest=False)) == 112

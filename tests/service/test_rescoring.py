@@ -1,6 +1,7 @@
 """A pass over an event's recent posts, beside an alert agent and a console, in memory."""
 
 from contextlib import suppress
+from datetime import timedelta
 
 import pytest
 from analysts import Console, Deletions, Room
@@ -12,9 +13,11 @@ from crisis_triage.places.finder import PlaceFinder
 from crisis_triage.schemas.events import EventRule
 from crisis_triage.schemas.learning import Rescoring
 from crisis_triage.schemas.ontology import Level
-from crisis_triage.schemas.records import Location
+from crisis_triage.schemas.records import Location, Rescored
+from crisis_triage.service.analyst import live_state
 from crisis_triage.service.event_record import EventRecord
 from crisis_triage.service.learning.rescoring import RescoringPass, Scope
+from crisis_triage.service.learning.streams import ScoredRecords
 from crisis_triage.service.places import with_places
 
 ROOF, GAUGE = "Four of us on the roof in Weirton", "The gauge at Mill Lane reads 4 m"
@@ -24,7 +27,7 @@ class Event(Room):
     def arrive(self, *posts):
         return self.send(*(message for post in posts for message in TOPICS.route(post)))
 
-    def rescore(self, levels, since=0, between_steps=lambda: None, finder=None):
+    def rescore(self, levels, since=0, between_steps=lambda: None, finder=None, most=None):
         """By a model that gives each text its level in `levels`, and Low to the rest."""
 
         def score(posts):
@@ -34,9 +37,9 @@ class Event(Room):
         deleted = Deletions(self.logs[TOPICS.deletions.name])
         parts = TOPICS, Streams(self.logs, self.posts), self, deleted, self.casework.labels
         work = RescoringPass("e", *parts, score, self.now.timestamp, finder)
-        for _ in work.steps(Scope(since, matcher=EventMatcher(self.casework.rules.values()))):
+        for _ in work.steps(Scope(since, most, matcher=EventMatcher(self.casework.rules.values()))):
             between_steps()
-            deleted.refresh()
+            work.note_deleted(deleted.refresh())
         self.send()
         row = {"model": "later", "rolled_back_at": None, "request": None, "started_at": self.now}
         self.write(TOPICS.rescorings.message(Rescoring(event="e", **row, result=work.result)))
@@ -82,6 +85,53 @@ def test_an_open_story_is_ranked_again_however_old_it_is():
     event = Event().arrive(scored(1, GAUGE), scored(2, ROOF, "low"))
     event.rescore({GAUGE: "critical", ROOF: "critical"}, since=event.now.timestamp() + 1)
     assert (event.one.post.text, event.one.level) == (GAUGE, "critical")
+
+
+def test_rescoring_does_not_keep_a_post_recent():
+    event = Event().arrive(scored(1, GAUGE, "low"))
+    event.wait(3600)
+    event.rescore({GAUGE: "medium"})
+    assert event.rescore({GAUGE: "low"}, since=START.timestamp() + 60).posts == 0
+
+
+def test_the_posts_of_many_stories_leave_room_for_a_missed_plea():
+    event = Event().arrive(scored(1, GAUGE), scored(2, "Road shut"), scored(3, ROOF, "medium"))
+    event.arrive(scored(4, "Lunch", "low"))
+    result = event.rescore({ROOF: "critical"}, most=1)
+    assert (Console(event).texts(), result.posts) == ([ROOF], 3)
+
+
+def test_nothing_is_written_again_of_a_story_or_a_low_post_that_is_much_as_it_was():
+    event = Event().arrive(scored(1, GAUGE), scored(2, "Lunch", "low", priority=0.18))
+    event.arrive(scored(3, ROOF, "critical", model="analyst"))  # as release 0.1.0 raised a post
+    written = len(event.posts), len(event.on(TOPICS.alerts))
+    assert event.rescore({GAUGE: "high"}).risen == []
+    assert (len(event.posts), len(event.on(TOPICS.alerts))) == written
+
+
+def test_a_level_given_to_a_story_holds_for_its_cut_retweets():
+    text = f"{GAUGE} and is still rising slowly, as it has done all week"
+    text += ", and the council says that the footpath by the weir is shut"
+    cut = f"RT @jo: {text}"[:139] + "…"
+    event = Event().arrive(scored(1, text, author="jo"), scored(2, cut))
+    before = event.label(priority=Level.LOW).alerted()
+    event.rescore({text: "critical", cut: "critical"})
+    assert (event.one.count, event.alerted()) == (2, before)
+
+
+def test_an_analyst_can_raise_a_rescored_copy_of_a_finished_story():
+    event = Event().arrive(scored(1, GAUGE, author="jo"), scored(2, f"RT @jo: {GAUGE}", "low"))
+    event.act("done")
+    event.rescore({f"RT @jo: {GAUGE}": "medium"})
+    event.label([*TOPICS.scored.records(event.posts)][-1], priority=Level.CRITICAL)
+    assert (event.one.level, event.one.state) == (Level.CRITICAL, "open")
+
+
+@pytest.mark.parametrize("level", ["low", "high"])
+def test_words_that_are_deleted_during_a_pass_do_not_come_back_with_a_retweet(level):
+    event = Event().arrive(scored(1, ROOF, level), scored(2, f"RT @jo: {ROOF}", level))
+    event.rescore({f"RT @jo: {ROOF}": "critical"}, between_steps=lambda: event.delete("plain:1"))
+    assert len(event.posts) == 2
 
 
 def test_no_topic_alerts_what_an_analyst_has_lowered_raised_or_finished():
@@ -149,11 +199,31 @@ def test_a_new_rule_takes_in_its_posts_once(crash_after):
     assert Console(event).texts(event="unassigned", show="all") == ["Lunch"]
 
 
-def test_a_post_that_an_analyst_has_claimed_stays_in_unassigned():
-    event = missed(scored(1, ROOF, "critical", event="unassigned"))
-    event.act("claimed")
-    result = event.rescore({ROOF: "critical"})
-    assert (result.left, event.one.event, event.one.by) == (1, "unassigned", "Ann")
+@pytest.mark.parametrize(
+    ("kind", "level"), [("claimed", "critical"), ("note", "critical"), ("verified", "medium")]
+)
+def test_a_post_that_an_analyst_has_worked_on_stays_in_unassigned(kind, level):
+    event = missed(post := scored(1, ROOF, level, event="unassigned"))
+    event.act(kind, on=None if event.stories else post)
+    before = event.stories
+    assert (event.rescore({ROOF: level}).left, event.stories) == (1, before)
+
+
+@pytest.mark.parametrize("has_seen", ["nothing", "it", "all"])
+def test_a_plea_that_is_taken_in_is_new_to_the_list_and_announced_until_it_is_seen(has_seen):
+    ann = Console(event := missed())
+    ann.view()
+    event.arrive(scored(1, ROOF, "critical", event="unassigned"))
+    view = ann.view()
+    ann.marks |= {
+        "nothing": {},
+        "it": {"seen": {view["pleas"]["first"]["id"]: view["now"]}},
+        "all": {"since": view["now"]},
+    }[has_seen]
+    event.rescore({ROOF: "critical"})
+    view = ann.view(question={"laid_at": view["now"]})
+    assert view["pleas"]["events"] == ({"e": 1} if has_seen == "nothing" else {})
+    assert view["list"]["arrivals"]["count"] == 1
 
 
 def test_the_model_view_shows_what_rose_and_fell_until_it_is_deleted_or_edited():
@@ -169,3 +239,47 @@ def test_the_model_view_shows_what_rose_and_fell_until_it_is_deleted_or_edited()
     assert not any(b"Weirton" in message.value for message in event.on(TOPICS.models))
     event.delete("plain:1").arrive(scored(2, "It reads 2 m", "low", hours=1, edited_at=START))
     assert examples() == []
+
+
+class Partition:
+    """Like a real reader, it runs past the end that it is given."""
+
+    def __init__(self, *posts):
+        room = Room()
+        for post in posts:
+            room.now = post.rescored.at if post.rescored else post.scored_at
+            room.write(TOPICS.scored.message(post))
+        self.log = [message._replace(offset=n) for n, message in enumerate(room.posts)]
+
+    def seek(self, offset):
+        self._next = offset
+
+    def end(self):
+        return len(self.log)
+
+    def offset_at(self, time):
+        return sum(message.timestamp < time for message in self.log)
+
+    def batches_to(self, end):
+        batch, self._next = self.log[self._next : end + 1], end + 1
+        return [batch]
+
+
+AGAIN = scored(
+    4, GAUGE, hours=3, rescored=Rescored(at=START + timedelta(hours=3), highest=Level.LOW)
+)
+
+
+def test_other_events_and_earlier_passes_do_not_push_posts_out_of_a_pass():
+    posts = [scored(id, ROOF, "low") for id in range(5)]
+    others = [scored(9, ROOF, event="other")] * 5
+    records = ScoredRecords(Partition(*posts, *others, *[AGAIN] * 5), "e", 0)
+    [*records.skip_oldest(most=3, block=1)]
+    [messages] = records.batches()
+    assert [post.id for post in TOPICS.scored.records(messages)] == [*"234", *"44444"]
+
+
+def test_a_console_that_starts_after_a_large_pass_reads_all_that_its_chart_covers(monkeypatch):
+    monkeypatch.setattr(live_state, "MAX_POSTS", 3)
+    partition = Partition(scored(1, ROOF), scored(2, ROOF, hours=2), *[AGAIN] * 5)
+    assert live_state.first_offset(partition, AGAIN.scored_at.timestamp()) == 1

@@ -7,12 +7,14 @@ from datetime import UTC, datetime
 
 import pytest
 import tiny
+from prometheus_client import REGISTRY
 from stories import START, Reader, Streams, scored
 
 from crisis_triage.adaptation.evidence import digest
 from crisis_triage.adaptation.proposer import UpdateProposer
 from crisis_triage.adaptation.sample import Sample
 from crisis_triage.adaptation.store import ModelStore
+from crisis_triage.agents.train import metrics
 from crisis_triage.broker.control import ControlTable
 from crisis_triage.models.scorer import Scorer
 from crisis_triage.places.finder import PlaceFinder
@@ -90,7 +92,8 @@ class Worker:
         self.read, self.outcomes = 0, []
         self.streams = Streams(cluster.logs, cluster.logs[topics.scored.name])
         parts = settings, scorer, self.data, promoter, Table(cluster, topics.events), self.streams
-        self.rescorer = Rescorer(*parts, PlaceFinder(None, Gazetteer([])), lambda: cluster.now)
+        parts += PlaceFinder(None, Gazetteer([])), metrics.count_rescoring
+        self.rescorer = Rescorer(*parts, lambda: cluster.now)
 
     def follow(self, seconds):
         """Returns the models that the rescored records name by then."""
@@ -258,6 +261,15 @@ def test_posts_follow_a_promotion_and_a_rollback_but_not_each_quick_fit(cluster,
     assert f"ranked again by {worker.status().model}" in worker.status().changes
 
 
+def test_posts_follow_a_model_that_is_withdrawn_before_its_own_pass(cluster, worker):
+    assert worker.run() == ["promoted"]
+    worker.follow(1)
+    post = scored("p", "stuck roof rescue", "critical", event="flood", model=worker.status().model)
+    cluster.publish([cluster.topics.scored.message(post)])
+    cluster.withdraw(ROWS)
+    assert worker.follow(8) == [worker.proposer.base.id]
+
+
 def test_a_pass_waits_behind_live_posts_and_outlives_its_trainer(cluster, worker, tiny_bundle):
     arrive(cluster, worker)
     worker.streams.is_behind = True
@@ -268,6 +280,12 @@ def test_a_pass_waits_behind_live_posts_and_outlives_its_trainer(cluster, worker
 
 
 def test_a_pass_that_fails_says_why_and_is_tried_again(cluster, worker):
+    def passes():
+        ends = ({"outcome": outcome} for outcome in ("failed", "finished"))
+        return [REGISTRY.get_sample_value("triage_rescoring_passes_total", end) for end in ends]
+
+    metrics.start()
+    before = passes()
     arrive(cluster, worker)
     worker.run()
     away = (store := cluster.folder / "models").rename(cluster.folder / "away")
@@ -275,6 +293,7 @@ def test_a_pass_that_fails_says_why_and_is_tried_again(cluster, worker):
     assert "could not be ranked again" in worker.status().changes
     away.rename(store)
     assert worker.follow(65) == [worker.status().model]
+    assert passes() == [count + 1 for count in before]
 
 
 def test_a_store_that_fails_costs_one_update(cluster, worker):

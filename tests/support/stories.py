@@ -65,7 +65,7 @@ class Streams:
         def batches():
             return [[m for m in reader.read() if m.key_text == event and m.timestamp >= since]]
 
-        return SimpleNamespace(batches=batches, close=lambda: None)
+        return SimpleNamespace(batches=batches, skip_oldest=list, close=lambda: None)
 
     def is_scoring_behind(self):
         return self.is_behind
