@@ -76,7 +76,9 @@ class Variants:
         text = prepare(text)
         if self._chance(0.6):
             text = self._places.swap(text, self._random)
-        dressed = self._dressed(self._run_on(self._as_hashtags(text)), is_emergency)
+        dressed = self._passed_on(
+            self._dressed(self._run_on(self._as_hashtags(text)), is_emergency)
+        )
         is_dressed = dressed != text
         for habit, rate in _TYPING.items():
             dressed = habit(dressed) if self._chance(rate) else dressed
@@ -97,6 +99,12 @@ class Variants:
             return text
         stream = " ".join(self._random.choices(self._everyday, k=3))
         return f"{_without_punctuation(stream).lower()[-_RUN_ON:]} {text.lower()}"
+
+    def _passed_on(self, text: str) -> str:
+        """With handles and a link, which mark news in the training posts but don't make it."""
+        if not self._chance(0.25 * self._dressing_rate):
+            return text
+        return self._random.choice(("@ {}", "{} http", "@ {} http", "@ {} http")).format(text)
 
     def _dressed(self, text: str, is_emergency: bool) -> str:
         random = self._random

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from torch import Tensor
 
 from ...models.bundle.base import Manifest
+from ...schemas.ontology import IRRELEVANT
 from ...support.errors import TriageError
 from ..augment.glossary import Glossary
 from ..base_model.fine_tune import StartingPoint
@@ -20,7 +21,7 @@ from ..nn.fit import fit
 from ..nn.network import Network, best_device
 from ..nn.pretrained import Pretrained
 from ..recipes.fields import Narrowing, Schedule
-from .course import Course
+from .course import Course, write_examples
 from .pupil import Pupil
 
 
@@ -44,29 +45,34 @@ def build_narrow(recipe: Narrowing, parts: Parts, folder: Path, work: Path) -> M
 
 def prepare_course(recipe: Narrowing, parent: Parent) -> Course:
     start, plan, seed = parent.start, recipe.course, recipe.seed
-    encoder = _encoder(recipe, start)
-    step = parent.step.then(recipe.encoder, recipe.teaching)
-    teachers = [start.network]
-    for own_seed in range(seed, seed + recipe.teachers):
-        teacher = start.with_network(deepcopy(encoder))
-        student = Student(
-            teacher, parent.corpus, recipe.teaching, recipe.encoder.schedule, own_seed
-        )
-        for own, known in zip(
-            teacher.network.top.all_heads, start.network.top.all_heads, strict=True
-        ):
-            own.load_state_dict(known.state_dict())
-        parent.teach(student, step.then(own_seed))
-        teachers.append(teacher.network)
-
-    embed = partial(_embed, start.with_network(encoder))
+    encoder = start.with_network(load_encoder(recipe, start))
     reader = Student(start, parent.corpus, plan, Schedule(epochs=plan.variants, rate=1), seed)
     texts = [parent.corpus.posts[row].text for row in reader.rows]
-    glossary = Glossary(texts, plan.words_a_language, embed, seed)
-    return Course.of(plan, reader, teachers, glossary, parent.step.then(plan, seed))
+    glossary = Glossary(texts, plan.words_a_language, partial(_embed, encoder), seed)
+    irrelevant = parent.outputs[:, IRRELEVANT].sigmoid().tolist()
+    examples, sources = write_examples(plan, reader, glossary, irrelevant)
+    deeper = [train_teacher(recipe, parent, encoder, seed + n) for n in range(recipe.teachers)]
+    return Course.of(plan, [start.network, *deeper], examples, sources, reader, parent.step)
 
 
-def _encoder(recipe: Narrowing, start: StartingPoint) -> Network:
+def train_teacher(recipe: Narrowing, parent: Parent, encoder: StartingPoint, seed: int) -> Network:
+    """A copy of the encoder that has learned the parent's answers and the posts' own labels."""
+    network, plan = deepcopy(encoder.network), (recipe.teaching, recipe.encoder.schedule, seed)
+    step = parent.step.then(recipe.encoder, plan)
+
+    def train() -> dict[str, Tensor]:
+        for own, known in zip(
+            network.top.all_heads, parent.start.network.top.all_heads, strict=True
+        ):
+            own.load_state_dict(known.state_dict())
+        parent.teach(Student(encoder.with_network(network), parent.corpus, *plan), step)
+        return network.state_dict()
+
+    network.load_state_dict(step.then("weights").once(train))
+    return network
+
+
+def load_encoder(recipe: Narrowing, start: StartingPoint) -> Network:
     plan, words = recipe.encoder, start.network.trunk.words
     pretrained = Pretrained.load(plan.pretrained)
     if pretrained.word_table().packed_codes() != start.words.packed_codes():

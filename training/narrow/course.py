@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from ...models.text.windows import equal_length_batches
-from ...schemas.ontology import IRRELEVANT
 from ..augment.glossary import Glossary
 from ..augment.word_swap import WordSwapper
 from ..base_model.examples import CHANGED_BY_DRESSING, Examples
@@ -40,26 +39,16 @@ class Course:
     def of(
         cls,
         plan: CoursePlan,
-        reader: Student,
         teachers: Sequence[Network],
-        glossary: Glossary,
+        examples: Examples,
+        sources: Tensor,
+        reader: Student,
         step: Step,
     ) -> "Course":
-        """`reader` says which posts are read, how often, and how they are varied."""
-        start, readings, random = reader.start, reader.reading_list(), Random(reader.seed)
+        start = reader.start
         logits = start.outputs(lambda *batch: lesson(teachers, *batch).logits, reader.rows)
-        chances = logits[:, IRRELEVANT].sigmoid().tolist()
-        posts = [(text, chances[row] < 0.5) for row, text in readings]
-        translated = random.choices(posts, k=round(plan.translations * len(readings)))
-        posts += [(glossary.translate(text), is_emergency) for text, is_emergency in translated]
-        runs = round(plan.common_words * len(readings))
-        posts += [(glossary.common_words(), False) for _ in range(runs)]
-
-        sources = torch.full([len(posts)], _NO_POST, device=logits.device)
-        sources[: len(readings)] = torch.tensor([row for row, _ in readings])
-        examples = Examples.of(posts, reader.variants(chances), start)
         swapper = WordSwapper(start.network.trunk.words, examples.tokens, start.markers, step)
-        return cls(plan, teachers, examples, sources, logits, swapper)
+        return cls(plan, teachers, examples, sources.to(logits.device), logits, swapper)
 
     def batches(self, epochs: float, batch_size: int, seed: int) -> list[Rows]:
         """Each holds examples of one length, and about as many tokens as any other."""
@@ -90,6 +79,20 @@ class Course:
     def sample(self, count: int = 4000) -> Lesson:
         rows = np.random.default_rng(0).integers(len(self.sources), size=count)
         return lesson(self.teachers[:1], *self.examples.batch(rows))
+
+
+def write_examples(
+    plan: CoursePlan, reader: Student, glossary: Glossary, irrelevant: Sequence[float]
+) -> tuple[Examples, Tensor]:
+    """With their sources. `reader` says which posts are read, how often, and how they vary."""
+    readings, random = reader.reading_list(), Random(reader.seed)
+    posts = [(text, irrelevant[row] < 0.5) for row, text in readings]
+    translated = random.choices(posts, k=round(plan.translations * len(readings)))
+    posts += [(glossary.translate(text), is_emergency) for text, is_emergency in translated]
+    runs = round(plan.common_words * len(readings))
+    posts += [(glossary.common_words(), False) for _ in range(runs)]
+    sources = [row for row, _ in readings] + [_NO_POST] * (len(posts) - len(readings))
+    return Examples.of(posts, reader.variants(irrelevant), reader.start), torch.tensor(sources)
 
 
 def _spliced(tokens: Tensor) -> Tensor:

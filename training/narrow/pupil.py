@@ -13,9 +13,9 @@ from ..nn.whitening import whitening_of
 from ..recipes.fields import NarrowPlan
 from .teachers import Lesson
 
-_SURE = 7.0  # in logits; how much surer than this a teacher is does not matter
-_OUTPUT_WEIGHTS = torch.full([ALL_OUTPUTS], 0.03)
-_OUTPUT_WEIGHTS[PRIORITY], _OUTPUT_WEIGHTS[IRRELEVANT] = 0.7, 0.15
+_SURE = 6.0  # in logits; errors count for less and less where a teacher is surer than this
+_OUTPUT_WEIGHTS = torch.full([ALL_OUTPUTS], 0.05)
+_OUTPUT_WEIGHTS[PRIORITY], _OUTPUT_WEIGHTS[IRRELEVANT] = 1.3, 0.3
 
 
 class Pupil(nn.Module):
@@ -63,8 +63,8 @@ class Pupil(nn.Module):
         with mixed_precision(tokens.device):
             hidden = top.hidden(self.network.trunk(tokens, mask), mask)
             embedding, widened = top.pool(hidden, mask), self.widen(hidden)
-        logits, wanted = top.all_logits(embedding), lesson.logits.clamp(-_SURE, _SURE)
-        errors = (logits - wanted).where(logits.clamp(-_SURE, _SURE) != wanted, 0)
+        logits = top.all_logits(embedding)
+        errors = _SURE * ((logits / _SURE).tanh() - (lesson.logits / _SURE).tanh())
         drift = mse_loss(embedding, lesson.embedding @ self._directions, reduction="none").mean(1)
         token_drift = mse_loss(widened.float(), lesson.hidden, reduction="none").mean((1, 2))
         drifts = self._embedding_weight * drift + self._token_weight * token_drift

@@ -55,28 +55,29 @@ def fit(
     warm_up_share: float = 0.06,
     after_step: Callable[[int], None] = lambda _: None,
 ) -> None:
-    optimiser = torch.optim.AdamW(_parameter_groups(module, schedule), fused=True)
+    optimisers = _optimisers(module, schedule)
     warm_up = round(warm_up_share * len(batches))
-    rates = get_linear_schedule_with_warmup(optimiser, warm_up, len(batches))
-    parts: dict[str, Any] = {"module": module, "optimiser": optimiser, "rates": rates}
+    rates = [get_linear_schedule_with_warmup(own, warm_up, len(batches)) for own in optimisers]
+    parts: list[Any] = [module, *optimisers, *rates]
     if state := checkpoint.load():
-        for name, part in parts.items():
-            part.load_state_dict(state[name])
+        for part, saved in zip(parts, state["parts"], strict=True):
+            part.load_state_dict(saved)
         torch.set_rng_state(state["random"])
 
     module.train()
     save_at = time.monotonic() + CHECKPOINT_SECONDS
-    for batch in with_progress(batches[rates.last_epoch :], description):
+    for batch in with_progress(batches[rates[0].last_epoch :], description):
         loss_of(batch).backward()
         nn.utils.clip_grad_norm_(module.parameters(), 1.0, foreach=True)
-        optimiser.step()
-        optimiser.zero_grad()
-        rates.step()
-        after_step(rates.last_epoch)
+        for optimiser, rate in zip(optimisers, rates, strict=True):
+            optimiser.step()
+            optimiser.zero_grad()
+            rate.step()
+        after_step(rates[0].last_epoch)
         if batch is batches[-1] or time.monotonic() > save_at:
             started = time.monotonic()
-            states = {name: part.state_dict() for name, part in parts.items()}
-            checkpoint.save(states | {"random": torch.get_rng_state()})
+            states = [part.state_dict() for part in parts]
+            checkpoint.save({"parts": states, "random": torch.get_rng_state()})
             # A large model takes long to save, and is saved less often.
             save_at = time.monotonic() + CHECKPOINT_SECONDS * max(
                 1, (time.monotonic() - started) / 5
@@ -84,15 +85,26 @@ def fit(
     module.eval()
 
 
-def _parameter_groups(module: nn.Module, schedule: Schedule) -> list[dict[str, Any]]:
+def _optimisers(module: nn.Module, schedule: Schedule) -> list[torch.optim.Optimizer]:
     groups: dict[tuple[float, float], list[nn.Parameter]] = {}
+    matrices = []
     for name, parameter in module.named_parameters():
         if not parameter.requires_grad:
             continue
-        if name.endswith(("offsets", "heads.bias")):
-            setting = (_INTERCEPT_RATE, 0.0)
+        if schedule.muon and "layers." in name and parameter.ndim == 2:
+            matrices.append(parameter)
+        elif name.endswith(("offsets", "heads.bias")):
+            groups.setdefault((_INTERCEPT_RATE, 0.0), []).append(parameter)
         else:
             rate = schedule.head_rate if "heads." in name else schedule.rate
-            setting = (rate, schedule.weight_decay if parameter.ndim > 1 else 0.0)
-        groups.setdefault(setting, []).append(parameter)
-    return [{"params": p, "lr": rate, "weight_decay": decay} for (rate, decay), p in groups.items()]
+            decay = schedule.weight_decay if parameter.ndim > 1 else 0.0
+            groups.setdefault((rate, decay), []).append(parameter)
+    settings = [{"params": p, "lr": r, "weight_decay": decay} for (r, decay), p in groups.items()]
+    optimisers: list[torch.optim.Optimizer] = [torch.optim.AdamW(settings, fused=True)]
+    if matrices:
+        optimisers.append(
+            torch.optim.Muon(
+                matrices, schedule.rate, schedule.weight_decay, adjust_lr_fn="match_rms_adamw"
+            )
+        )
+    return optimisers

@@ -24,6 +24,9 @@ class Schedule(Section, frozen=True, kw_only=True):
     rate: Rate
     head_rate: Rate = 2e-3
     weight_decay: Share = 0.01
+    # Whether Muon trains the layers' matrices, in place of AdamW. From random weights it gets
+    # as far in about half the steps.
+    muon: bool = False
 
 
 class EncoderPlan(Section, frozen=True, kw_only=True):
