@@ -1,6 +1,7 @@
 """Training on from a finished bundle. It is its own teacher, so what it knew is kept."""
 
 from dataclasses import dataclass, replace
+from math import ceil
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,10 @@ from msgspec import structs
 from torch import Tensor
 
 from ...models.bundle.base import Bundle, Manifest
+from ...models.decision.rule import Calibration
+from ...models.decision.targets import PRIORITY
 from ...models.scorer import Scorer
-from ...schemas.ontology import NEEDS
+from ...schemas.ontology import NEEDS, TYPES
 from ...support.errors import TriageError
 from ..calibrate import calibrate_for_serving
 from ..data.corpus import LEARNED, Corpus, Part, Parts
@@ -23,6 +26,8 @@ from .build import export
 from .fine_tune import StartingPoint
 from .student import Student, with_own_labels
 
+_CALIBRATION_POSTS = 12_000
+
 
 @dataclass(frozen=True)
 class Parent:
@@ -32,6 +37,7 @@ class Parent:
     corpus: Corpus
     start: StartingPoint  # its network, on the best device
     outputs: Tensor  # its logits and its embedding for each post that is learned from
+    calibration: Calibration  # of those logits
     step: Step
 
     @classmethod
@@ -54,26 +60,52 @@ class Parent:
 
         step = Step(work).then(bundle.checksum, corpus.fingerprint())
         outputs = step.once(lambda: start.outputs(read, corpus.rows(*LEARNED)).cpu())
-        return cls(bundle, corpus, start, outputs, step)
+        return cls(bundle, corpus, start, outputs, bundle.manifest.calibration, step)
+
+    def with_answers_of(self, teacher: "Parent") -> "Parent":
+        """The teacher's embeddings are turned to lie as close to this one's as they can."""
+        own, theirs = self.outputs[:, ALL_OUTPUTS:], teacher.outputs[:, ALL_OUTPUTS:]
+        left, _, right = torch.linalg.svd(theirs.T @ own, full_matrices=False)
+        outputs = torch.cat([teacher.outputs[:, :ALL_OUTPUTS], theirs @ left @ right], dim=1)
+        step = self.step.then(teacher.bundle.checksum)
+        return replace(self, outputs=outputs, calibration=teacher.calibration, step=step)
 
     def teach(self, student: Student, step: Step) -> None:
         answers = with_own_labels(self.outputs[:, :ALL_OUTPUTS], self.corpus, student.teaching)
         student.train(answers, self.outputs[:, ALL_OUTPUTS:], step)
 
     def export(self, network: Network, recipe: ServedRecipe, folder: Path) -> Manifest:
-        """With no folds of train, dev is too small to place the types' thresholds. They stay."""
         corpus, before, start = self.corpus, self.bundle.manifest, self.start.with_network(network)
         unseen = corpus.rows(Part.DEV, Part.REQUESTS_DEV, Part.WRITTEN_DEV)
         outputs = np.zeros((len(corpus.posts), ALL_OUTPUTS))
         outputs[unseen] = start.logits(unseen).sigmoid().numpy()
-        calibration = calibrate_for_serving(corpus, outputs, recipe.budgets, before.calibration)
+        earlier = self._carried_over(start)
+        calibration = calibrate_for_serving(corpus, outputs, recipe.budgets, earlier)
         recipe = structs.replace(recipe, window_tokens=before.window_tokens)
         manifest = export(start, network.cpu(), corpus, calibration, recipe, folder)
         return structs.replace(manifest, parent=self.bundle.id)
 
+    def _carried_over(self, start: StartingPoint) -> Calibration:
+        """With no folds of train, dev is too small to place the types' thresholds or the Medium
+        cut. They move so that as many training posts pass each of them as before."""
+        train = self.corpus.rows(Part.TRAIN)
+        rows = train[:: ceil(len(train) / _CALIBRATION_POSTS)]
+        before, now = self.outputs[rows].sigmoid().numpy(), start.logits(rows).sigmoid().numpy()
+
+        def moved(column: int, threshold: float) -> float:
+            ranked = np.sort(before[:, column]), np.sort(now[:, column])
+            return round(float(np.interp(threshold, *([0, *own, 1] for own in ranked))), 4)
+
+        old = self.calibration
+        thresholds = {name: moved(n, old.thresholds[name]) for n, name in enumerate(TYPES)}
+        medium, high, critical = (moved(PRIORITY, cut) for cut in old.level_cuts)
+        return Calibration(thresholds, (medium, high, critical), old.need_thresholds)
+
 
 def build_refined(recipe: Refinement, parts: Parts, folder: Path, work: Path) -> Manifest:
     parent = Parent.open(recipe.start, parts, work)
+    if recipe.teacher:
+        parent = parent.with_answers_of(Parent.open(recipe.teacher, parts, work))
     network, plan = parent.start.network, (recipe.teaching, recipe.schedule, recipe.seed)
     original = [weights.detach().clone() for weights in network.parameters()]
     parent.teach(Student(parent.start, parent.corpus, *plan), parent.step.then(plan))

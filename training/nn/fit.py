@@ -15,6 +15,7 @@ from ...support.progress import with_progress
 from ..data.corpus import Rows
 from ..recipes.fields import Schedule
 from ..workspace import Step
+from .muon import Muon
 
 CHECKPOINT_SECONDS = 60.0
 _INTERCEPT_RATE = 3e-2  # they may have whole logits to travel, in few steps
@@ -102,9 +103,5 @@ def _optimisers(module: nn.Module, schedule: Schedule) -> list[torch.optim.Optim
     settings = [{"params": p, "lr": r, "weight_decay": decay} for (r, decay), p in groups.items()]
     optimisers: list[torch.optim.Optimizer] = [torch.optim.AdamW(settings, fused=True)]
     if matrices:
-        optimisers.append(
-            torch.optim.Muon(
-                matrices, schedule.rate, schedule.weight_decay, adjust_lr_fn="match_rms_adamw"
-            )
-        )
+        optimisers.append(Muon(matrices, schedule.rate, schedule.weight_decay))
     return optimisers
