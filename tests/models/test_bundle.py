@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -40,3 +42,13 @@ def test_a_manifest_that_does_not_fit_is_refused(copy, change, message):
 def test_a_folder_that_is_no_bundle_is_refused(tmp_path):
     with pytest.raises(TriageError, match="not a model bundle"):
         Scorer.from_folder(tmp_path)
+
+
+def test_onnx_runtime_keeps_no_telemetry(tiny_bundle, tmp_path):
+    home = {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
+    code = (
+        "import sys, pathlib, crisis_triage.models.scorer as s;"
+        "s.Scorer.from_folder(pathlib.Path(sys.argv[1]))"
+    )
+    subprocess.run([sys.executable, "-c", code, tiny_bundle], env=home, check=True)
+    assert not list(tmp_path.rglob("*onnxruntime*"))
