@@ -52,7 +52,8 @@ BEFORE_ITS_NAME = _words("""
 """)
 BEFORE_ITS_NUMBER = _words("""
     highway route interstate exit zone sector ward block floor storey level flat apartment apt unit
-    room building house gate terminal platform line pier piso planta étage stock andar piano kat
+    room building house gate terminal platform line pier number
+    piso planta étage stock andar piano kat
 """)
 STRUCTURES = _words("""
     school hospital church mosque airport station mall market hotel factory prison bridge tunnel dam
@@ -70,6 +71,7 @@ TURNS = {
     for turn, words in {
         "not": "not no never cannot isnt hasnt wont dont pas nicht kein keine não non değil",
         "over": "lifted lifts reopened reopens reopen restored resumed resumes cancelled canceled "
+        "cancels expired expires "
         "rescinded ended ends downgraded contained extinguished receding return returning open",
         "untrue": "false hoax fake rumor rumour rumors rumours untrue denies denied drill",
         "not yet": "voluntary prepare prepared standby",

@@ -8,9 +8,12 @@ import regex
 
 from . import cues
 
-# Links, credits, the "no." of a number, and a last word that was cut short.
-_UNREAD = re.compile(r"https?://\S*|\bvia:? ?@\w+|\b[Nn][Oo]\.?(?= ?\d)|\b\w+…\s*(?=http|$)")
-_NOT, _MAGNITUDE = re.compile(r"(?i)n['’]t\b"), re.compile(r"\bM ?(?=\d\.\d)")
+# Links, credits, and a last word that was cut short.
+_UNREAD = re.compile(r"https?://\S*|\bvia:? ?@\w+|\b\w+…\s*(?=http|$)")
+# Each is read as its group's name.
+_SHORT = re.compile(
+    r"(?P<not>[nN]['’][tT]\b)|(?P<magnitude>\bM ?(?=\d\.\d))|(?P<number>\b[Nn][Oo]\.?(?= ?\d))"
+)
 _TOKEN = regex.compile(r"[#@]\w+|(?<!\w)-?\d+(?:[.,:/-]\d+)*\w*|\w+|[.!?:|\n]")
 _PART = regex.compile(r"\p{Lu}+(?!\p{Ll})|\p{Lu}?[\p{Ll}\p{Lo}\p{M}]+|\d+")
 _AROUND_DIGITS = re.compile(r"(?<=\d)(?:,(?=\d{3}\b)|(?:st|nd|rd|th)$)")  # 1,200 and 21st
@@ -34,7 +37,7 @@ class Word(NamedTuple):
 
 def words_of(text: str) -> list[Word]:
     """The last is the end of a sentence, so each of the others has a word on both sides."""
-    text = _MAGNITUDE.sub("magnitude ", _NOT.sub(" not", _UNREAD.sub(" ", text)))
+    text = _SHORT.sub(lambda short: f" {short.lastgroup} ", _UNREAD.sub(" ", text))
     return [*map(_word, _TOKEN.findall(text)), Word()]
 
 
