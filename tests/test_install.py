@@ -5,14 +5,24 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 from harness import PLEA, ROOT
+from packaging.requirements import Requirement
 
 from crisis_triage.support.processes import free_port
 
 UV = [Path(sys.executable).with_name("uv"), "--quiet", "--system-certs"]
+
+
+def test_every_dependency_has_one_pin():
+    pins = map(Requirement, (ROOT / "constraints.txt").read_text().splitlines())
+    names = [pin.name for pin in pins if not pin.marker or pin.marker.evaluate()]
+    needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert len(names) == len(set(names))
+    assert {Requirement(one).name for one in needed} <= set(names)
 
 
 @pytest.fixture(scope="module")
