@@ -20,8 +20,8 @@ _STEPS, _RAMP_STEPS, _UNLABELLED_WEIGHT = 45, 10, 1.0
 _DELETED_SHARE = 0.2  # of a post's words, in each augmented copy
 _RATE, _MOMENTUM = 0.5, 0.8
 _VARIANCE = 0.3  # of a word's weight; small, so that only what many posts share is learned
-_GAIN = 190  # over the root of the number of posts; makes up for that shrinkage
-_MOST_SPREAD = 0.6  # of what the words add, as a share of the spread of the model's own logits
+_GAIN = 350  # over the root of the number of posts; makes up for that shrinkage
+_MOST_SPREAD = 0.8  # of what the words add, as a share of the spread of the model's own logits
 _SHARPNESS = 3.5  # from logits around the bound of High to a guess
 _NEAR_COPY = 0.3  # cosine
 
