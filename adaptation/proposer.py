@@ -1,9 +1,7 @@
 """One update of one event: make a candidate, and put it to the gate."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import TypeVar
 
 import numpy as np
 
@@ -17,7 +15,6 @@ from ..schemas.ontology import ALERTS_ABOVE, IRRELEVANT
 from .crisis_match import Learned, Posts, crisis_match
 from .evidence import Evidence, digest
 from .gate import (
-    ACTIONABLE_TYPES,
     AlertRates,
     GateResult,
     check_alerts,
@@ -30,6 +27,7 @@ from .gate import (
 )
 from .quick_fit import QuickFit, quick_fit
 from .regression import log_losses, widened
+from .restraint import rates_on, restrained_fit, restrained_stream
 from .views import PostReader, ReadPosts, WordView
 
 MIN_STREAM_POSTS = 200
@@ -37,10 +35,6 @@ _SAMPLE_POSTS = 500  # enough to tell a share of alerts to within a few points
 _FEW_POSTS = 50
 _MIN_PSEUDO_LABELS = 10  # of each side
 _MIN_POSTS_A_WORD = 3
-_STRENGTHS = (1, 0.8, 0.65, 0.5, 0.35, 0.2, 0)
-_LOWERINGS = (0.25, 0.5, 1)  # in logits; tried before any strength, since they keep the order
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -79,17 +73,20 @@ class UpdateProposer:
             return Proposal(None, reason, {"labels_needed": missing})
         labelled, trial = self.read(evidence.texts), self._trial_posts(evidence)
         sample = self.read(_sample(evidence))
-        fit = quick_fit(evidence, labelled, sample, current and current.correction.stream)
-        base = AlertRates.of(trial.decide(None))
-        fit = _restrained(fit, labelled, lambda own: AlertRates.of(trial.decide(own)), base)
+        stream = current and current.correction.stream
+        base, rates = AlertRates.of(trial.decide(None)), rates_on(trial)
+        # Labels come first: the stream gets only the room that they leave.
+        fit = restrained_fit(quick_fit(evidence, labelled, sample, stream), labelled, rates, base)
+        stream = stream and restrained_stream(fit.correction, stream, rates, base)
+        fit = replace(fit, correction=replace(fit.correction, stream=stream))
 
         def loss(logits: Array) -> Array:
             # Where a model has no categories, their base rates stand in.
-            rates = logit(np.nanmean(evidence.answers[:, OUTPUTS + 2 :], axis=0))
-            filled = np.c_[logits, np.tile(rates[logits.shape[1] - OUTPUTS :], (len(logits), 1))]
+            shares = logit(np.nanmean(evidence.answers[:, OUTPUTS + 2 :], axis=0))
+            filled = np.c_[logits, np.tile(shares[logits.shape[1] - OUTPUTS :], (len(logits), 1))]
             return log_losses(filled, evidence.answers)
 
-        alerts = AlertRates.of(trial.decide(fit.correction))
+        alerts = rates(fit.correction)
         result = judge(
             check_losses(loss(fit.held_out), loss(self._held_out(evidence, current))),
             check_alerts(alerts, base),
@@ -98,7 +95,7 @@ class UpdateProposer:
         if result.refusal:
             return Proposal(None, result.refusal, result.figures | fit.figures)
         held_out = dict(zip(evidence.digests, fit.held_out, strict=True))
-        stream_learned = current.stream_learned if current else frozenset()
+        stream_learned = current.stream_learned if current and stream else frozenset()
         update = Update(fit.correction, None, frozenset(), held_out, None, stream_learned)
         return Proposal(update, _lesson(fit), result.figures | fit.figures)
 
@@ -131,19 +128,16 @@ class UpdateProposer:
                 reason = "your labels contradict what it had learned from the stream, so that goes"
                 return Proposal(taught, reason, figures | ranking.figures)
 
-        trial = self._trial_posts(evidence, current)
+        rates = rates_on(self._trial_posts(evidence, current))
         base = AlertRates.of(self._trial_posts(evidence).decide(None))
-
-        def alerts(words: WordWeights) -> GateResult:
-            decisions = trial.decide(replace(taught.correction, stream=words))
-            return check_alerts(AlertRates.of(decisions), base)
-
-        lowered = [words, *(words.scaled(1, logits) for logits in _LOWERINGS)]
-        weaker = (words.scaled(share, share) for share in _STRENGTHS[1:-1])
-        words = _first([*lowered, *weaker], lambda own: not alerts(own).refusal)
-        update = replace(_with_stream(current, words), stream_learned=frozenset(labels))
+        allowed = restrained_stream(taught.correction, words, rates, base)
+        update = replace(_with_stream(current, allowed or words), stream_learned=frozenset(labels))
         after, before = (stream.posts.decide(own.correction) for own in (update, current))
-        result = judge(ranking, alerts(words), check_news(after.priority, before.priority))
+        result = judge(
+            ranking,
+            check_alerts(rates(update.correction), base),
+            check_news(after.priority, before.priority),
+        )
         if result.refusal:
             return Proposal(None, result.refusal, figures | result.figures)
         reason = "it learned which words go with urgent posts in this event's stream"
@@ -190,41 +184,6 @@ class _Stream:
         features = self._view.features(labelled.bags) if labelled else self._features[:0]
         learned = crisis_match(Posts(features, is_urgent == 1, self._features, margins))
         return self._view.layer(learned.weights[:, None], np.array([learned.bias])), learned
-
-
-def _restrained(
-    fit: QuickFit, labelled: ReadPosts, rates: Callable[[Correction], AlertRates], base: AlertRates
-) -> QuickFit:
-    """Takes back as much of each risky change as the gate would refuse. Labels given only on
-    top-ranked posts misstate an event's rates, yet still teach it much else."""
-    logits = widened(labelled.readings.logits, len(fit.correction.categories))
-
-    def weaker(name: str, columns: list[int], start: QuickFit) -> Iterable[QuickFit]:
-        for strength in _STRENGTHS:
-            own = start.scaled(columns, strength, logits)
-            own = replace(own, figures=own.figures | {f"{name}_strength": strength})
-            yield own
-            if name == "alert" and strength and own.figures.get("priority_uses_text"):
-                yield from map(own.lowered, _LOWERINGS)
-
-    fit = _first(
-        weaker("actionable", ACTIONABLE_TYPES, fit),
-        lambda own: not check_types(rates(own.correction), base).refusal,
-    )
-    return _first(
-        weaker("alert", [PRIORITY, IRRELEVANT], fit),
-        lambda own: not check_alerts(rates(own.correction), base).refusal,
-    )
-
-
-def _first(candidates: Iterable[T], passes: Callable[[T], bool]) -> T:
-    """Or the last, for the gate to refuse."""
-    tried = []
-    for candidate in candidates:
-        tried.append(candidate)
-        if passes(candidate):
-            break
-    return tried[-1]
 
 
 def _with_stream(update: Update, words: WordWeights | None) -> Update:

@@ -3,8 +3,7 @@
 It is solved in terms of the labelled posts (a Gaussian process, by Laplace's approximation), since
 there are far fewer of them than words."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -31,6 +30,9 @@ class Questions:
         rows = np.flatnonzero(~np.isnan(own).any(axis=1))
         weights = np.array(_LEVEL_WEIGHTS if output == PRIORITY else [1.0])
         return cls(rows, own[rows], offsets[outputs == output], weights)
+
+    def first(self, count: int) -> "Questions":
+        return replace(self, rows=self.rows[:count], answers=self.answers[:count])
 
     def losses(self, logits: Array) -> Array:
         asked = logits[:, None] - self.offsets
@@ -68,15 +70,9 @@ class Fit:
 
     def held_out(self, kernel: Array) -> Array:
         """What this part of the kernel would add to each post if its own label were left out."""
-        return kernel @ self.pulls - (kernel * self._inverse).sum(axis=1) * self._own
-
-    @cached_property
-    def _inverse(self) -> Array:
-        return np.linalg.inv(self._noisy_kernel)
-
-    @property
-    def _own(self) -> Array:
-        return self.pulls / self._inverse.diagonal()
+        inverse = np.linalg.inv(self._noisy_kernel)
+        own_part = (kernel * inverse).sum(axis=1) * self.pulls / inverse.diagonal()
+        return kernel @ self.pulls - own_part
 
 
 def log_losses(logits: Array, answers: Array) -> Array:

@@ -127,7 +127,9 @@ class Cascade:
         passes |= (irrelevant >= 0) & (irrelevant < _SURELY_IRRELEVANT)
         likely = priority + _URGENCY_SPREADS * spreads
         passes |= [bool(model.top and not model.stand_in) for model, _ in owners]
-        if not (rows := [row for row, owner in enumerate(owners) if owner.model.correction]):
+        # Only the first exit's urgency is used, so later ones needn't ask of a window that passes.
+        open_rows = range(len(owners)) if at is self.exits[0] else np.flatnonzero(~passes).tolist()
+        if not (rows := [row for row in open_rows if owners[row].model.correction]):
             return passes, likely
         owners_of_rows = [owners[row] for row in rows]
         changes = _changes(readings.embeddings[rows], owners_of_rows, screened=[True] * len(rows))

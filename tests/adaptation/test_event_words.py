@@ -193,3 +193,24 @@ def test_the_gradient_is_that_of_the_papers_algorithm():
     targets, weights = np.array([1, 0, 0, *[1, 0] * 4]), np.repeat([1 / 3, 0.5 / 8], [3, 8])
     found = loss_gradient(logits.detach().numpy(), targets, 3, weights, 0.7, mix.partners.numpy())
     assert (loss.accepted, found) == (4, pytest.approx(logits.grad.numpy(), abs=1e-6))
+
+
+def test_more_labels_than_choose_the_views_all_teach(proposer, monkeypatch):
+    monkeypatch.setattr("crisis_triage.adaptation.quick_fit._CHOOSING_POSTS", 60)
+    said = labels(posts("gauge", 50, 1), Level.LOW) + labels(posts("breach", 50, 1), Level.HIGH)
+    proposal = proposer.quick(Evidence.from_labels(said, MIXED), None)
+    assert proposal.figures["priority_uses_text"]
+    logits = np.array([*proposal.update.held_out.values()])[:, PRIORITY]
+    assert ((logits > 0) == Evidence.from_labels(said, []).is_urgent).mean() > 0.9
+
+
+@pytest.mark.parametrize("text", ["plea-{}", "plea-1 https://example.org/{}", "{}"])
+def test_posts_with_no_words_in_common_or_hardly_any_break_nothing(proposer, text):
+    texts = [text.format(n) for n in range(260)]
+    evidence = Evidence.from_files(labels(texts[:12], Level.HIGH), texts, 2000)
+    for propose in (proposer.quick, proposer.crisis_match):
+        proposal = propose(evidence, None)
+        assert np.isfinite([*proposal.figures.values()]).all()
+        assert (
+            not proposal.update or np.isfinite(priorities(proposer, proposal.update, MIXED)).all()
+        )
