@@ -1,17 +1,18 @@
 """Where a story or a post is, and how coarse that is. The map, exports and reports all ask here."""
 
-from math import inf
 from typing import Literal, NamedTuple, get_args
 
-from ..schemas.records import Location, Place, PlaceKind, ScoredPost
+from ..schemas.records import Location, Place, ScoredPost
 from ..schemas.stories import Story
+from .wording import is_retweet
 
-Basis = Literal["analyst", "coordinates", PlaceKind]
+Basis = Literal["analyst", "coordinates", "address", "site", "street", "town", "region", "country"]
 BASES: tuple[Basis, ...] = get_args(Basis)  # from fine to coarse
+FIRST_COARSE = BASES.index("street")
 
 # A post's coordinates say where its author is. Within this distance of the place that it names,
 # they say where in that place; further off, the author is telling of somewhere else.
-_REACH_KM = {"address": 1, "site": 2, "town": 30, "region": inf, "country": inf}
+_REACH_KM = {"address": 1, "site": 2, "town": 30, "region": 500, "country": 1000}
 _GAP_CHARACTERS = 5  # between a street and its town, as in ", in "
 
 
@@ -24,8 +25,8 @@ class Position(NamedTuple):
 
     @property
     def is_coarse(self) -> bool:
-        """The point is only the middle of an area, and nobody should be sent to it."""
-        return self.basis in ("town", "region", "country")
+        """The point is only the middle of a street or an area, so nobody should be sent to it."""
+        return BASES.index(self.basis) >= FIRST_COARSE
 
 
 def position(subject: Story | ScoredPost) -> Position | None:
@@ -34,13 +35,21 @@ def position(subject: Story | ScoredPost) -> Position | None:
     A story must be as analysts have corrected it."""
     if isinstance(subject, Story) and (pin := subject.pin):
         return pin.location and Position(pin.location, "analyst")
-    places, own = (subject.post if isinstance(subject, Story) else subject).places, subject.location
+    post = subject.post if isinstance(subject, Story) else subject
+    places, own = post.places, own_coordinates(post)
     if not (best := _main_place(places)) or not best.point:
         return own and Position(own, "coordinates")
     points = (place.point for place in places if place.kind == best.kind)
     if own and any(point and own.km_to(point) <= _REACH_KM[best.kind] for point in points):
         return Position(own, "coordinates")
-    return Position(best.point, best.kind, best.name)
+    houses = (place for place in places if place.kind == "address" and not place.point)
+    is_street = best.kind == "site" and any(h.start <= best.start < h.end for h in houses)
+    return Position(best.point, "street" if is_street else best.kind, best.name)
+
+
+def own_coordinates(post: ScoredPost) -> Location | None:
+    """A retweet's, which its story may have too, say only where someone passed it on."""
+    return None if not post.location or is_retweet(post) else post.location
 
 
 def _main_place(places: list[Place]) -> Place | None:

@@ -7,8 +7,7 @@ from math import inf
 import msgspec
 
 from ..schemas.events import Area
-from ..schemas.records import Location, Place, ScoredPost
-from ..schemas.stories import Story
+from ..schemas.records import Location, Place
 from ..support.errors import TriageError
 from .gazetteer import Gazetteer
 from .index import Entry
@@ -69,14 +68,6 @@ def full_name(entry: Entry, gazetteer: Gazetteer) -> str:
     codes = (".".join(parts[:depth]) + "." for depth in (2, 1))
     holders = (found.entry for code in dict.fromkeys(codes) for found in gazetteer.find(code))
     return ", ".join([entry.name, *(one.name for one in holders if one != entry)])
-
-
-def lies_outside(area: Area, subject: Story | ScoredPost, gazetteer: Gazetteer) -> bool:
-    """An analyst's pin overrules what the post says."""
-    if isinstance(subject, Story) and (pin := subject.pin):
-        return bool(pin.location and not area.reaches(pin.location))
-    post = subject.post if isinstance(subject, Story) else subject
-    return is_outside(area, post.places, subject.location, gazetteer)
 
 
 def is_outside(

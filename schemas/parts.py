@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from .learning import Suggestion
 from .records import LabelledPost, Post, ScoredPost
+from .stories import Story
 
 LOCATION, QUOTE = "#location", "#quote"
 QUOTE_MARK = "\n\nQT "  # in a post's text, all that follows is the quoted post's
@@ -26,6 +27,14 @@ def without_deleted_parts(post: P, deleted: Container[str]) -> P:
     if post.location and post.key + LOCATION in deleted:
         post = replace(post, location=None)
     return without_deleted_quote(post, deleted)
+
+
+def story_without_deleted_parts(story: Story, deleted: Container[str]) -> Story:
+    """For a reader that hears of a deletion before the alert agent does."""
+    post = without_deleted_parts(story.post, deleted)
+    if story.location and post.key + LOCATION in deleted:
+        story = replace(story, location=None)
+    return story if post is story.post else replace(story, post=post)
 
 
 def without_deleted_quote(post: T, deleted: Container[str]) -> T:

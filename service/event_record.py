@@ -9,7 +9,6 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
-from msgspec.structs import replace
 
 from ..alerts.corrections import uncorrected_post
 from ..alerts.versions import latest_versions
@@ -20,7 +19,11 @@ from ..broker.partitions import partition_of
 from ..broker.reader import PartitionReader
 from ..schemas.deleted import DeletedKeys
 from ..schemas.ontology import Level
-from ..schemas.parts import LOCATION, without_deleted_parts, without_deleted_quote
+from ..schemas.parts import (
+    story_without_deleted_parts,
+    without_deleted_parts,
+    without_deleted_quote,
+)
 from ..schemas.records import ScoredPost
 from ..schemas.settings import Settings
 from ..schemas.stories import Story
@@ -195,9 +198,7 @@ class EventRecord:
             if deleted.covers((story := _STORY.decode(json)).post):
                 left_out(story)
             else:
-                post = without_deleted_parts(story.post, deleted)
-                location = None if post.key + LOCATION in deleted else story.location
-                yield replace(story, post=post, location=location)
+                yield story_without_deleted_parts(story, deleted)
 
     def _story_of(self, post: ScoredPost, deleted: DeletedKeys) -> Story | None:
         query = (

@@ -8,6 +8,7 @@ export const BASES = {
   coordinates: "the post's coordinates",
   address: "this address",
   site: "this site",
+  street: "street only",
   town: "town only",
   region: "region only",
   country: "country only",

@@ -12,9 +12,14 @@ from ...broker.control import ControlTable, ControlTopic, Deletions
 from ...broker.reader import PartitionReader
 from ...places.gazetteer import Gazetteer
 from ...schemas.learning import EventSuggestions, Suggestion
-from ...schemas.parts import without_deleted_parts, without_deleted_quote
+from ...schemas.parts import (
+    story_without_deleted_parts,
+    without_deleted_parts,
+    without_deleted_quote,
+)
 from ...schemas.records import ScoredPost
 from ...schemas.settings import Settings
+from ...schemas.stories import Story
 from ...schemas.topics import Incoming, Topics
 from .. import export
 from ..casework import Casework
@@ -158,11 +163,13 @@ class LiveState:
             self.queue.put_posts(kept)
 
     def _take_stories(self, messages: Iterable[Incoming], is_start: bool = False) -> None:
-        stories = (
-            (id, story if story and not self._deletions.covers(story.post) else None)
-            for id, story in dict(self.topics.alerts.read(messages)).items()  # the latest of each
-        )
-        self.queue.put_stories(stories, is_start)
+        def kept(story: Story | None) -> Story | None:
+            if story and not self._deletions.covers(story.post):
+                return story_without_deleted_parts(story, self._deletions)
+            return None
+
+        latest = dict(self.topics.alerts.read(messages))
+        self.queue.put_stories(((id, kept(story)) for id, story in latest.items()), is_start)
 
     def _take_labels(self, keys: Iterable[str]) -> None:
         labels = (self.queue.casework.labels.get(key) for key in keys)

@@ -11,17 +11,17 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ...alerts.position import BASES
-from ...places.areas import lies_outside
 from ...places.gazetteer import Gazetteer
 from ...schemas.deleted import on_covered, original_key
 from ...schemas.events import Area
 from ...schemas.learning import Suggestion
 from ...schemas.ontology import Level
-from ...schemas.parts import post_of_part, without_deleted_parts
+from ...schemas.parts import post_of_part, story_without_deleted_parts, without_deleted_parts
 from ...schemas.records import ANALYST, LabelledPost, ScoredPost
 from ...schemas.stories import Story
 from ...schemas.topics import UNASSIGNED
 from ..casework import Casework, Changes
+from ..map.area import lies_outside
 from .filters import in_incident, tag_bits
 from .rows import UNSCORED, Row, Subject, stand_in
 from .search import indexed_words, phrase_query
@@ -195,9 +195,13 @@ class Queue:
             on_covered(self.db, "DELETE FROM rows", keys := list(keys))
             on_covered(self.db, "DELETE FROM rows", keys, column="original")
             for key in keys:
-                for post in self._subjects(post_of_part(key) or ""):
-                    if isinstance(post, ScoredPost):
-                        self._put(without_deleted_parts(post, {key}), self.now())
+                whole = post_of_part(key) or ""
+                ids = self.db.execute("SELECT DISTINCT id FROM rows WHERE key = ?", [whole])
+                for one in [one for (id,) in ids.fetchall() for one in self._subjects(id)]:
+                    if isinstance(one, Story):
+                        self._put(story_without_deleted_parts(one, {key}), self.now())
+                    else:
+                        self._put(without_deleted_parts(one, {key}), self.now())
 
     def tidy(self, retention_seconds: float) -> None:
         """Stories stay until the alert agent ends them, and labels until they are withdrawn."""

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ...alerts.position import BASES, Basis, Position, position
+from ...alerts.position import BASES, FIRST_COARSE, Basis, Position, position
 from ...schemas.ontology import LEVELS, NEEDS, Level, Need
 from ...schemas.stories import Story
 from ..analyst.filters import QueueFilter, tag_bits
@@ -33,7 +33,7 @@ class Cluster(Struct, frozen=True, kw_only=True):
     box: Box
     is_one_point: bool
     count: int
-    coarse: int  # how many of them are only the middle of an area
+    coarse: int  # how many of them are only the middle of a street or an area
     basis: Basis  # the coarsest among them
     name: str | None  # of one of their places
     levels: dict[Level, int]  # the highest first
@@ -120,7 +120,7 @@ def _cluster(pins: _Pins, point: np.ndarray, top: Subject, named: Position | Non
         box=box,
         is_one_point=box[:2] == box[2:],
         count=len(pins.ids),
-        coarse=int((pins.bases >= _TOWN).sum()),
+        coarse=int((pins.bases >= FIRST_COARSE).sum()),
         basis=BASES[pins.bases.max()],
         name=named.name if named else None,
         levels={level: count for level, count in reversed([*levels]) if count},

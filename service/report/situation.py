@@ -8,9 +8,9 @@ from functools import partial
 from typing import NamedTuple, Self
 
 from ...alerts.handling import not_undone
+from ...alerts.incidents.gist import is_typed_a_plea
 from ...alerts.incidents.news import additions
 from ...alerts.position import position
-from ...places.areas import lies_outside
 from ...places.gazetteer import Gazetteer
 from ...schemas.actions import Action
 from ...schemas.deleted import DeletedKeys
@@ -20,10 +20,10 @@ from ...schemas.records import Location
 from ...schemas.stories import Story
 from ..casework import Casework
 from ..event_record import EventRecord
+from ..map.area import lies_outside
 from .period import Period
 from .volume import Volume
 
-_ASKING = frozenset({"SearchAndRescue", "GoodsServices", Need.RESCUE, Need.MISSING_PERSON})
 _IN_TOWN_KM = 10
 
 
@@ -40,7 +40,11 @@ class Case(NamedTuple):
 
     @property
     def is_plea(self) -> bool:
-        return not _ASKING.isdisjoint([*self.story.types, *self.story.needs])
+        return is_typed_a_plea(self.story)
+
+    @property
+    def has_address(self) -> bool:
+        return any(place.kind == "address" for place in self.story.places)
 
     @property
     def state_since(self) -> datetime:
@@ -201,10 +205,8 @@ def _case_order(case: Case) -> tuple[object, ...]:
 
 def _plea_order(plea: Incident) -> tuple[object, ...]:
     """Among equals, those to which someone can be sent."""
-    story = plea.lead.story
-    has_spot = (story.pin and story.pin.location) or "address" in (
-        p.kind for p in story.post.places
-    )
+    pin = plea.lead.story.pin
+    has_spot = (pin and pin.location) or plea.lead.has_address
     return plea.is_outside, -plea.level.rank, plea.is_claimed, not has_spot, _case_order(plea.lead)
 
 

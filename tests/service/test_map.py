@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 from itertools import combinations
 
 import numpy as np
@@ -16,6 +17,7 @@ from crisis_triage.alerts.messages import update_line
 from crisis_triage.alerts.position import position
 from crisis_triage.schemas.records import Deletion, Location, Place
 from crisis_triage.schemas.settings import Settings
+from crisis_triage.service.analyst.filters import QueueFilter
 from crisis_triage.service.map.outlines import outlines
 from crisis_triage.service.map.window import Window
 from crisis_triage.support.errors import TriageError
@@ -32,6 +34,7 @@ def moved(place, start):
 UTUADO, PONCE = place("Utuado", "town", 18.27, -66.7), place("Ponce", "town", 18.01, -66.61)
 ISLAND, SCHOOL = place("Puerto Rico", "country", 18.2, -66.5), place("School", "site", 18.3, -66.7)
 HOUSE = moved(place("12 Calle Sol", "address"), 50)
+STREET = moved(place("Calle Sol", "site", 18.28, -66.72), 53)
 IN_UTUADO, IN_PONCE, IN_NEW_YORK = (
     Location(18.26, -66.71),
     Location(17.98, -66.6),
@@ -56,7 +59,11 @@ SPOT = {"lat": 18.5, "lon": -66.25}
         ([UTUADO, PONCE], IN_PONCE, (IN_PONCE, "coordinates", False)),
         ([ISLAND], IN_UTUADO, (IN_UTUADO, "coordinates", False)),
         ([UTUADO], IN_NEW_YORK, (UTUADO.point, "town", True)),  # a relative who writes from afar
+        ([HOUSE, ISLAND], IN_NEW_YORK, (ISLAND.point, "country", True)),
+        ([replace(ISLAND, kind="region")], IN_NEW_YORK, (ISLAND.point, "region", True)),
         ([SCHOOL], IN_UTUADO, (SCHOOL.point, "site", False)),
+        ([HOUSE, STREET, moved(UTUADO, 64)], None, (STREET.point, "street", True)),
+        ([SCHOOL, HOUSE], None, (SCHOOL.point, "site", False)),
     ],
 )
 def test_a_post_is_at_the_finest_point_that_it_gives(places, own, expected):
@@ -90,6 +97,29 @@ def test_a_pin_is_set_corrected_removed_and_undone_for_everyone():
     ann.view()
     ann.do("undo", row, undoes=first)
     assert position(published(room)) == (UTUADO.point, "town", "Utuado")
+
+
+@pytest.mark.parametrize("has_original", [True, False])
+def test_a_plea_is_not_placed_where_someone_passed_it_on(has_original):
+    plea = scored(1, "We are trapped on the roof at 12 Calle Sol, please send a boat")
+    retweet = scored(2, f"RT @ana: {plea.text}", location=IN_NEW_YORK)
+    room = Room().define(area={"centre": SPOT, "radius_km": 50})
+    [row] = Console(room.score(*[plea] * has_original, retweet)).rows(in_area=True)
+    assert (row["count"], row["position"]) == (1 + has_original, None)
+
+
+def test_deleted_parts_leave_the_map_before_the_alert_agent_has_heard():
+    text = "Please help them\n\nQT @a: Stuck in Ponce"
+    room = Room().score(at(1, 18.28, -66.69), scored(2, text, places=[moved(PONCE, 34)]))
+    ann = Console(room)
+    assert drawn(ann)["pinned"] == 2
+    for id in ("1#location", "2#quote"):
+        room.write(TOPICS.deletions.message(Deletion(id=id)))
+    for console in (ann, Console(room)):
+        assert drawn(console)["pinned"] == 0
+        exported = [*console.state.export(QueueFilter(event="e"))]
+        assert len(exported) == 2
+        assert not re.search(r"18\.28|Ponce", f"{exported} {console.rows()}")
 
 
 def test_only_a_story_takes_a_pin():
@@ -138,6 +168,7 @@ def test_every_row_is_in_a_cluster_out_of_view_or_unpinned():
     assert (shown["main"], shown["whole"]) == ([18, -66.7, 18.28, -66], [18, -74, 41, -66])
     assert [one["count"] for one in drawn(ann, 18.27, -66.7, 15)["clusters"]] == [2, 1, 1]
 
+    assert drawn(Console(Room().score(naming(1, HOUSE, STREET))))["clusters"][0]["coarse"] == 1
     assert drawn(ann, need="rescue")["pinned"] == 1
     assert [one["name"] for one in drawn(ann, show="low")["clusters"]] == ["Ponce"]
     assert ann.texts("map", at="none") == ["Report 7"]

@@ -1,0 +1,16 @@
+"""Whether a story lies outside its event's area."""
+
+from ...alerts.position import own_coordinates
+from ...places.areas import is_outside
+from ...places.gazetteer import Gazetteer
+from ...schemas.events import Area
+from ...schemas.records import ScoredPost
+from ...schemas.stories import Story
+
+
+def lies_outside(area: Area, subject: Story | ScoredPost, gazetteer: Gazetteer) -> bool:
+    """An analyst's pin overrules what the post says."""
+    if isinstance(subject, Story) and (pin := subject.pin):
+        return bool(pin.location and not area.reaches(pin.location))
+    post = subject.post if isinstance(subject, Story) else subject
+    return is_outside(area, post.places, own_coordinates(post), gazetteer)
