@@ -58,10 +58,8 @@ def laid_out(situation: Situation) -> Document:
 def _opening(situation: Situation) -> Iterator[Block]:
     period, rule = situation.period, situation.rule
     start = period.moment(period.since) if period.since else "the event's beginning"
-    end, zone = (
-        period.moment(period.now, with_year=True),
-        offset(period.now.astimezone(period.zone)),
-    )
+    end = period.moment(period.now, with_year=True)
+    zone = offset(period.now.astimezone(period.zone))
     lines = [f"From {start} to {end}{'' if end.endswith(zone) else f' ({zone})'}."]
     if rule and rule.closed_at and rule.closed:
         lines.append(f"The event was closed on {period.moment(rule.closed_at)}.")
@@ -138,8 +136,9 @@ def _incidents(situation: Situation) -> tuple[list[Block], list[Block]]:
 
 
 def _is_important(case: Case) -> bool:
+    """One with an address may be a plea that the model gave the wrong type."""
     story = case.story
-    return bool(story.level == Level.CRITICAL or story.watched or story.casework)
+    return story.level == Level.CRITICAL or case.has_address or any([story.watched, story.casework])
 
 
 def _incident(number: str, incident: Incident, period: Period) -> Item:
@@ -212,7 +211,7 @@ def _quote(case: Case, period: Period, is_news: bool = False, heading: str = "")
     facts += [_position(story), f"watchlist: {', '.join(story.watched)}" * bool(story.watched)]
     facts += [post.category or "", "corrected by an analyst" * bool(story.label and case.is_open)]
     written = post.created_at and _safe_moment(post.created_at, period)
-    source = [_name(post.author)]
+    source = [f"by {_name(post.author)}" if post.author else ""]  # no name may begin a line
     source.append(f"written {written}" if written else f"seen {period.moment(story.first_seen)}")
     source.append(f"{story.count:,} posts" * (story.count > 1))
     is_whole = case.is_plea or story.level == Level.CRITICAL
@@ -276,12 +275,11 @@ def _needs(situation: Situation) -> tuple[list[Block], list[Block]]:
     first, rest = rows[:_FIRST_PLACES], rows[_FIRST_PLACES:]
     first += [row("No place known", places[None])] if None in places else []
     lines = ["Open pleas and incidents that name a need, not people. Each counts in all its towns."]
-    lines += [
-        f"Another {_counted(len(rest), 'place follows', 'places follow')} at the end."
-    ] * bool(rest)
-    return [Paragraph(" ".join(lines)), Table(columns, first)], [
-        Table(columns, rest)
-    ] if rest else []
+    more: list[Block] = []
+    if rest:
+        lines.append(f"Another {_counted(len(rest), 'place follows', 'places follow')} at the end.")
+        more.append(Table(columns, rest))
+    return [Paragraph(" ".join(lines)), Table(columns, first)], more
 
 
 def _volume(situation: Situation) -> list[Block]:

@@ -201,6 +201,21 @@ def test_no_critical_incident_is_left_out_and_the_others_are_counted():
     assert quoted(report(desk, "1h"), "Main incidents")[0] == ["The school has caught fire"]
 
 
+def test_no_call_for_help_is_left_out_as_minor_news():
+    news = [told(n, f"Gauge {n} is over", priority=0.74) for n in range(12)]
+    house = Place(text="4 Weir Road", start=24, end=35, kind="address")
+    insulin = told("a", "Dad's insulin ran out", needs=[Need.MEDICAL], priority=0.6)
+    rising = told("b", "Water up to the beds at 4 Weir Road", places=[house], priority=0.6)
+    desk = Desk().feed(*news, insulin, rising)
+    for one in desk.stories:
+        if one.incident != one.story:
+            desk.act("split", on=one)
+    document = report(desk)
+    assert "Left out: 2 below Critical" in words(document)
+    assert quoted(document, "Open pleas") == [[insulin.text]]
+    assert [rising.text] in quoted(document, "Main incidents")
+
+
 def test_nothing_deleted_is_shown_even_before_the_alert_agent_has_heard():
     quoting = plea(3, "Please help them\n\nQT @a: Stuck in Rockport")
     posts = [plea(1, "Secret roof"), plea(2, "RT @b: Secret roof"), quoting]
@@ -283,6 +298,12 @@ def test_users_text_can_neither_move_the_cursor_nor_begin_a_line():
     lines = as_text(report_full_of(HOSTILE, "https://example.org/\x1b[2J"), 40).splitlines()
     assert all(line.isprintable() for line in lines)
     assert not [line for line in lines if line.startswith(("#", "- i", "</"))]
+
+
+def test_an_author_s_name_cannot_pass_for_a_note():
+    for author, written in [("- Note by Ann", as_markdown), ("| Note by Ann", as_text)]:
+        lines = written(report(Desk().feed(plea(1, "Help", author=author)))).splitlines()
+        assert [line.strip().startswith(author) for line in lines if author in line] == [False]
 
 
 @pytest.mark.parametrize("url", ["javascript:1", " https://a.org", "https://a.org@b.org/", "//a"])
