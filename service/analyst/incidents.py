@@ -25,7 +25,7 @@ def with_its_incident(
             others = _others_seen(command, story, queue)
             rest = [following(first, one) for one in others if _goes_along(one, story)]
         case SetPin():
-            others = _others_seen(command, story, queue)
+            others = (one for one in _others_seen(command, story, queue) if _shares_pin(one, story))
             rest = [following(first, one, location=first.location) for one in others]
         case Merge():
             first, *rest = _merge(first, command, story, queue)
@@ -59,6 +59,11 @@ def _others_seen(command: RowCommand, story: Story, queue: Queue) -> list[Story]
 def _goes_along(other: Story, shown: Story) -> bool:
     """Dealing with what reopened an incident leaves the earlier verdicts as they are."""
     return not other.is_put_away or other.state == shown.state != "open"
+
+
+def _shares_pin(other: Story, shown: Story) -> bool:
+    """One that an analyst pinned elsewhere stays there."""
+    return not other.pin or bool(shown.pin and shown.pin.location == other.pin.location)
 
 
 def _merge(first: Action, command: Merge, story: Story, queue: Queue) -> list[Action]:

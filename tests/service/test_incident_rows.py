@@ -158,3 +158,11 @@ def test_a_pin_on_an_incidents_row_and_its_undo_cover_its_stories(room, ann):
     assert ann.texts(show="all", at="18,-67,19,-66") == DAM
     whole(ann, "undo", shown, undoes=pinning)
     assert [story.pin for story in room.stories] == [None] * 4
+
+
+def test_a_pin_on_an_incidents_row_leaves_a_story_that_was_pinned_elsewhere(ann):
+    ann.do("pin", row(ann, DAM[1]), location={"lat": 10.5, "lon": 10.5})
+    for lat in (18.4, 30.5):  # the second moves those that the first covered
+        whole(ann, "pin", ann.rows()[0], location={"lat": lat, "lon": -66.9})
+    assert ann.texts(show="all", at="10,10,11,11") == [DAM[1]]
+    assert ann.texts(show="all", at="30,-67,31,-66") == [DAM[0], DAM[2]]
