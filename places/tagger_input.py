@@ -76,6 +76,15 @@ def word_key(folded: str) -> int:
     return crc32(folded.encode(errors="replace"))
 
 
+def word_keys(word: str) -> tuple[int, int]:
+    """Of the word, and of the word without an Arabic "and", "in" or "to" before it."""
+    key = word_key(folded := fold(word))
+    if not folded.startswith(("و", "ب", "ل")):
+        return key, key
+    stem = _ARABIC_CLITIC.sub("", folded)
+    return key, word_key("ا" + stem if "لل" in folded[:3] else stem)
+
+
 def pair_keys(first: Keys, second: Keys) -> Keys:
     return first * np.uint32(0x9E3779B1) + second
 
@@ -135,14 +144,11 @@ class Speller:
         lower = self.tokens("▁" + plain)
         title = lower if (capital := plain.capitalize()) == plain else self.tokens("▁" + capital)
         folded = fold(word)
-        key = bare = word_key(folded)
-        if folded.startswith(("و", "ب", "ل")):
-            stem = _ARABIC_CLITIC.sub("", folded)
-            bare = word_key("ا" + stem if "لل" in folded[:3] else stem)
+        keys = word_keys(word)
         marked = f"<{folded}>"
         parts = marked[:4], marked[:6], marked[-3:], marked[-4:], marked[-6:]
         sizes = f"{min(len(lower), 6)} {min(len(title), 6)} {min(len(folded), 12)}"
-        return (lower, title), [key, *map(word_key, (*parts, sizes))], (key, bare)
+        return (lower, title), [keys[0], *map(word_key, (*parts, sizes))], keys
 
     def _pooled(self, spellings: list[list[int]]) -> NDArray[np.float32]:
         """Position by position, which is several times as fast as `reduceat`."""

@@ -17,7 +17,7 @@ from .examples import Example
 from .grammar import Choice, Style, Symbol
 from .names import Pools
 
-_TAGGED_TOWN, _TOWN_AS_TAG = "tagged_town", "town_as_tag"
+_TAGGED_TOWN, _AS_TAG = "tagged_town", "_as_tag"
 _MARKED = frozenset({*KINDS, _TAGGED_TOWN})
 _NUMBER = re.compile(r"([nd])(\d)")
 _LATIN_ACCENT = re.compile("(?<=[A-Za-z])[\u0300-\u036f]+")
@@ -41,10 +41,8 @@ class Writer:
     random: Random
 
     def pieces(self, symbol: str) -> Iterator[Piece]:
-        if symbol in _MARKED:
-            yield Piece(self.text(symbol), symbol)
-        elif symbol == _TOWN_AS_TAG:
-            yield Piece(self.text(symbol), "town")
+        if (mark := symbol.removesuffix(_AS_TAG)) in _MARKED:
+            yield Piece(self.text(symbol), mark)
         else:
             yield from self._expand(symbol)
 
@@ -99,12 +97,12 @@ class Inventor:
     def varied(self, example: Example, language: str) -> Example:
         """With other places than its own, some with an address, and typed in another way."""
         writer, random, pieces = self._writer(language), self._random, []
-        swap = random.random() < 0.7
+        swap = random.random() < 0.6
         for piece in _pieces(example):
             if not (swap and piece.mark and random.random() < 0.8):
                 pieces.append(piece)
             elif pieces[-1].text.endswith(("#", "_")):
-                pieces += writer.pieces(_TOWN_AS_TAG)
+                pieces += writer.pieces(f"{piece.mark}{_AS_TAG}")
             else:
                 pieces += writer.pieces(f"for_{piece.mark}")
         if random.random() < 0.05:

@@ -23,7 +23,7 @@ from ...places.tagger_input import (
 )
 from ..nn.network import best_device
 from .examples import Example
-from .targets import OUTPUTS, fit, loss, post_edges, rows_of_posts, word_targets
+from .targets import OUTPUTS, fit, loss, post_edges, rows_of_posts, sent, word_targets
 
 LIMIT = 6.0
 MEANING_GAIN = 40.0  # brings the word table's values to about 1
@@ -31,7 +31,7 @@ LAYER_DISTANCES = (1, 2, 4, 1, 4, 2, 1)
 _WIDTH, _WORD_WIDTH, _GRAM_WIDTH, _GRAMS = 96, 256, 24, 7
 _DROPOUT = 0.1
 # Most villages are not among the known names, and most names were never met in training.
-_FORGET_NAME, _FORGET_GRAM = 0.2, 0.25
+_FORGET_NAME, _FORGET_GRAM = 0.12, 0.25
 _PAIR_FLAGS = 3
 
 
@@ -92,19 +92,19 @@ def train_networks(
     by_row = torch.from_numpy(np.c_[uses, settings, word_targets(examples, layout)]).to(device)
     edges = post_edges(layout.posts, len(examples))
     word, context = WordNetwork().to(device), ContextNetwork().to(device)
-    batch_posts = 48 if device.type == "cpu" else 512
+    batch_posts = 48 if device.type == "cpu" else 768
 
     def batch_loss() -> Tensor:
         rows, posts = rows_of_posts(edges, random.integers(len(examples), size=batch_posts))
-        batch = by_row[torch.from_numpy(rows).to(device)]
+        batch = by_row[sent(rows, device)]
         own = batch[:, 0]
-        known = torch.from_numpy(random.random(batch_posts)[posts] > _FORGET_NAME).to(device)
+        known = sent(random.random(batch_posts)[posts] > _FORGET_NAME, device)
         vectors = word(meanings[own].float(), grams[own], ranks[own] * known, shapes[own])
-        near = {d: torch.from_numpy(neighbours(posts, d).ravel()).to(device) for d in DISTANCES}
+        near = {d: sent(neighbours(posts, d).ravel(), device) for d in DISTANCES}
         logits = context(vectors, torch.where(known, batch[:, 1], batch[:, 1] & ~_PAIR_FLAGS), near)
         return loss(logits, batch[:, 2:])
 
-    steps = fit(nn.ModuleList([word, context]), batch_loss, 3e-3, seconds, "tagger")
+    steps = fit(nn.ModuleList([word, context]), batch_loss, 4e-3, seconds, "tagger")
     return word.cpu(), context.cpu(), steps
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
@@ -22,16 +23,21 @@ def word_targets(examples: Sequence[Example], layout: Layout) -> Indices:
     """A row a word: 0 or 1 for each of the first logits, then the kind. -1 is unknown."""
     targets = np.full((len(layout.words), FIRST_KIND + 1), _UNKNOWN)
     targets[:, INSIDE] = 0
-    edges = post_edges(layout.posts, len(examples)).tolist()
-    for example, first, last in zip(examples, edges, edges[1:], strict=False):
-        own, starts, ends = targets[first:last], layout.starts[first:last], layout.ends[first:last]
-        if example.tagged_towns is not None:
-            own[:, TAGGED_TOWN] = 0
-        for column, mentions in (INSIDE, example.mentions), (TAGGED_TOWN, example.tagged_towns):
-            for start, end, kind in mentions or ():
-                words = own[ends.searchsorted(start, "right") : starts.searchsorted(end)]
-                words[:, column], words[:, BEGINS], words[:, FIRST_KIND] = 1, 0, KINDS.index(kind)
-                words[:1, BEGINS] = 1
+    knows_tags = np.array([example.tagged_towns is not None for example in examples])
+    targets[knows_tags[layout.posts], TAGGED_TOWN] = 0
+    starts, ends = layout.posts << 32 | layout.starts, layout.posts << 32 | layout.ends
+    marked = [e.mentions for e in examples], [e.tagged_towns or () for e in examples]
+    for column, by_post in zip((INSIDE, TAGGED_TOWN), marked, strict=True):
+        spans = [
+            (post << 32 | start, post << 32 | end, KINDS.index(kind))
+            for post, mentions in enumerate(by_post)
+            for start, end, kind in mentions
+        ]
+        start, end, kinds = np.array(spans, np.intp).reshape(-1, 3).T
+        firsts = ends.searchsorted(start, "right")
+        rows, owners = _ranges(firsts, starts.searchsorted(end))
+        targets[rows, column], targets[rows, FIRST_KIND] = 1, kinds[owners]
+        targets[rows, BEGINS] = rows == firsts[owners]
     return targets
 
 
@@ -41,9 +47,19 @@ def post_edges(posts: Indices, count: int) -> Indices:
 
 def rows_of_posts(edges: Indices, chosen: Indices) -> tuple[Indices, Indices]:
     """The rows of the chosen posts, and for each row which of those posts it is in."""
-    lengths = edges[chosen + 1] - edges[chosen]
-    posts = np.repeat(np.arange(len(chosen)), lengths)
-    return np.arange(len(posts)) + (edges[chosen] - lengths.cumsum() + lengths)[posts], posts
+    return _ranges(edges[chosen], edges[chosen + 1])
+
+
+def _ranges(firsts: Indices, stops: Indices) -> tuple[Indices, Indices]:
+    lengths = np.maximum(stops - firsts, 0)
+    owners = np.repeat(np.arange(len(firsts)), lengths)
+    return np.arange(len(owners)) + (firsts - lengths.cumsum() + lengths)[owners], owners
+
+
+def sent(values: NDArray, device: torch.device) -> Tensor:
+    """Without waiting for a GPU to finish the step before."""
+    tensor = torch.from_numpy(values)
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
 
 
 def loss(logits: Tensor, targets: Tensor) -> Tensor:

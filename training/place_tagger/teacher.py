@@ -13,7 +13,7 @@ from ...places.tagger_input import Indices, Layout, Speller, shapes_of
 from ...support.progress import with_progress
 from ..nn.network import best_device, mixed_precision
 from .examples import Example
-from .targets import OUTPUTS, fit, loss, post_edges, rows_of_posts, word_targets
+from .targets import OUTPUTS, fit, loss, post_edges, rows_of_posts, sent, word_targets
 
 _START, _PADDING = 0, 1
 _WORD_TOKENS = 4
@@ -63,13 +63,14 @@ class Teacher(nn.Module):
         self.head = nn.Linear(words.embedding_dim, OUTPUTS)
         self._speller = speller
         self._device = best_device()
-        self._batch_posts = 16 if self._device.type == "cpu" else 192
+        self._batch_posts = 16 if self._device.type == "cpu" else 384
         self.to(self._device)
 
     def forward(self, tokens: Indices, firsts: Indices) -> Tensor:
-        ids, places = (torch.from_numpy(a).to(self._device) for a in (tokens, firsts))
+        ids, places = sent(tokens, self._device), sent(firsts, self._device)
+        mask = (ids == _PADDING)[:, None, None] * -1e4  # in this form it is not checked on the CPU
         with mixed_precision(self._device):
-            hidden = self.encoder(ids, attention_mask=ids != _PADDING).last_hidden_state
+            hidden = self.encoder(ids, attention_mask=mask).last_hidden_state
         return self.head(hidden.flatten(0, 1).index_select(0, places).float())
 
     def learn(
@@ -84,9 +85,9 @@ class Teacher(nn.Module):
                 batches = some[posts.lengths[some].argsort()].reshape(_SORTED_TOGETHER, -1)
                 waiting.extend(random.permutation(batches))
             tokens, rows, firsts = posts.batch(waiting.pop())
-            return loss(self(tokens, firsts), torch.from_numpy(targets[rows]).to(self._device))
+            return loss(self(tokens, firsts), sent(targets[rows], self._device))
 
-        return fit(self, batch_loss, 2e-4, seconds, "teacher")
+        return fit(self, batch_loss, 3e-4, seconds, "teacher")
 
     @torch.no_grad()
     def mark(self, texts: Sequence[str]) -> list[tuple[Example, bool]]:
