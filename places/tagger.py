@@ -26,6 +26,7 @@ DISTANCES = (1, 2, 4)  # between the words that a convolution joins
 # then one for each kind.
 INSIDE, BEGINS, TAGGED_TOWN, FIRST_KIND = range(4)
 
+_LEAST_LOGIT = 0.5  # of a word in a mention; the best on the dev events
 _BATCH_POSTS = 64
 _NEW_WORDS_AT_ONCE = 256  # more would fall out of the CPU's cache
 _REMEMBERED_WORDS = 50_000  # about 13 MB
@@ -105,8 +106,12 @@ class Tagger:
 def decode(logits: Floats, layout: Layout, shapes: Indices, posts: int) -> list[list[Mention]]:
     """A longer hashtag such as #HoustonFlood mostly names the event, not where the post is. So its
     town counts only in a post that names no other place than an address or a site."""
-    found = _mentions(logits[:, INSIDE] > 0, logits, layout, shapes, posts)
-    tagged = (logits[:, TAGGED_TOWN] > 0) & layout.in_hashtag(shapes) & (logits[:, INSIDE] <= 0)
+    inside, in_hashtag = logits[:, INSIDE] > _LEAST_LOGIT, layout.in_hashtag(shapes)
+    cased = shapes <= Shape.CAPITALS
+    glued_together = np.cumsum(~(cased & np.roll(cased, 1) & layout.glued))
+    inside &= ~in_hashtag | (np.bincount(glued_together, ~inside) == 0)[glued_together]
+    found = _mentions(inside, logits, layout, shapes, posts)
+    tagged = (logits[:, TAGGED_TOWN] > 0) & in_hashtag & ~inside
     if tagged.any():
         for own, towns in zip(found, _mentions(tagged, logits, layout, shapes, posts), strict=True):
             if towns and all(m.kind in ("address", "site") for m in own):

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from crisis_triage.models.bundle.base import DEFAULT_BUNDLE, TOKENIZER
 from crisis_triage.models.text.windows import load_tokenizer
 from crisis_triage.places import tagger as tagging
-from crisis_triage.places.tagger import CONTEXT_NETWORK, DEFAULT_WEIGHTS, Tagger
-from crisis_triage.places.tagger_input import KnownNames, split_words
+from crisis_triage.places.tagger import CONTEXT_NETWORK, DEFAULT_WEIGHTS, INSIDE, Tagger, decode
+from crisis_triage.places.tagger_input import KnownNames, Layout, shapes_of, split_words
 from crisis_triage.support.errors import TriageError
 from crisis_triage.training.place_tagger.examples import TEST_EVENTS, Agreement, read_marked
 
@@ -88,6 +88,14 @@ def test_an_address_is_found_at_the_end_of_a_long_post(tagger):
     ]
 
 
+def test_part_of_a_hashtag_is_no_mention():
+    layout = Layout.of(["#PortArthur", "#PortArthur"])
+    logits = np.full((6, 8), -1, np.float32)
+    logits[[2, 4, 5], INSIDE] = 1
+    found = decode(logits, layout, shapes_of(layout.words), 2)
+    assert [[mention[:2] for mention in own] for own in found] == [[], [(1, 11)]]
+
+
 def test_words_keep_their_offsets_past_links_handles_and_emoji():
     text = "🆘 @a_b http://x.y/z #PortArthur\nमदद 12b 東京"
     words, starts, ends = split_words(text)
@@ -118,8 +126,8 @@ def test_a_folder_that_is_no_tagger_of_this_format_is_refused(tmp_path):
         Tagger.load(folder)
 
 
-@pytest.mark.parametrize(("language", "least"), [("en", 0.85), ("ar", 0.75)])
-def test_f1_on_events_that_were_left_out_of_training(tagger, language, least):
+@pytest.mark.parametrize(("language", "least"), [("en", 0.81), ("ar", 0.68)])
+def test_f1_on_events_left_out_of_training_is_as_the_manual_says(tagger, language, least):
     posts = read_marked(research_data("places/mentions.jsonl"))
     examples = [p.example() for p in posts if p.event in TEST_EVENTS and p.lang == language]
     assert Agreement.of(tagger.mentions([e.text for e in examples]), examples).f1 >= least

@@ -26,12 +26,12 @@ def write_tagger(
 
 def _write_word(word: WordNetwork, path: Path) -> None:
     graph = _FixedScaleGraph()
-    hidden = graph.product(graph.codes("meanings", MEANING_GAIN), word.from_meanings)
+    hidden = graph.dense(graph.codes("meanings", MEANING_GAIN), word.from_meanings)
     table = np.clip(np.rint(word.grams.detach().numpy() / _STEP) + 128, 0, 255).astype(np.uint8)
     letters = graph.node("Flatten", graph.row(table, "grams"))
     added = graph.row(word.ranks, "ranks"), graph.row(word.shapes, "shapes")
-    hidden = graph.node("Sum", hidden, graph.product(letters, word.from_grams), *added)
-    vectors = graph.product(graph.codes(graph.node("Relu", hidden)), word.out)
+    hidden = graph.node("Sum", hidden, graph.dense(letters, word.from_grams), *added)
+    vectors = graph.dense(graph.codes(graph.node("Relu", hidden)), word.out)
     inputs = {
         "meanings": (TensorProto.FLOAT, ["words", word.from_meanings.in_features]),
         "grams": (TensorProto.INT64, ["words", "grams"]),
@@ -49,14 +49,14 @@ def _write_context(context: ContextNetwork, path: Path) -> None:
     for layer, distance in zip(context.layers, LAYER_DISTANCES, strict=True):
         assert isinstance(layer, nn.Linear)
         window = graph.node("Gather", graph.codes(hidden), f"neighbours_{distance}")
-        change = graph.node("Relu", graph.product(graph.node("Flatten", window), layer))
+        change = graph.node("Relu", graph.dense(graph.node("Flatten", window), layer))
         hidden = graph.node("Add", hidden, change)
     inputs = {
         "vectors": (TensorProto.UINT8, ["words", context.out.in_features]),
         "settings": (TensorProto.INT64, ["words"]),
         **{f"neighbours_{d}": (TensorProto.INT64, ["rows", 3]) for d in DISTANCES},
     }
-    graph.write(path, inputs, graph.product(graph.codes(hidden), context.out), TensorProto.FLOAT)
+    graph.write(path, inputs, graph.dense(graph.codes(hidden), context.out), TensorProto.FLOAT)
 
 
 class _FixedScaleGraph(Graph):
@@ -70,7 +70,7 @@ class _FixedScaleGraph(Graph):
     def row(self, table: Tensor | NDArray[np.uint8], index: str) -> str:
         return self.node("Gather", self.constant(table), index)
 
-    def product(self, codes: str, layer: nn.Linear) -> str:
+    def dense(self, codes: str, layer: nn.Linear) -> str:
         matrix = layer.weight.detach().numpy().T
         steps = np.maximum(np.abs(matrix).max(axis=0), 1e-9) / WEIGHT_LIMIT
         constants = np.rint(matrix / steps).astype(np.int8), _STEP, steps, _ZERO

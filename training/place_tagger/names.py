@@ -82,7 +82,7 @@ def known_names(ranked: list[tuple[str, int]]) -> KnownNames:
     hashes = np.concatenate([np.array(keys, np.uint32), pairs]) >> RANK_BITS << RANK_BITS
     entries = np.unique(hashes | np.array(ranks + [_PART] * len(pairs), np.uint32))
     highest = np.append(np.diff(entries >> RANK_BITS) > 0, True)
-    return KnownNames(entries[highest])
+    return KnownNames(entries[highest].astype(np.uint32))
 
 
 def _ranked_towns(towns: list[Any]) -> Iterator[tuple[str, int]]:

@@ -19,7 +19,7 @@ _START, _PADDING = 0, 1
 _WORD_TOKENS = 4
 _MOST_WORDS = 120  # so that a post's tokens fit the encoder's 512 positions
 _SORTED_TOGETHER = 8  # batches; posts of like length need little padding
-_SURE = 0.4  # logits
+_SURE = 0.6  # logits
 
 
 class _Tokenised:
