@@ -10,7 +10,7 @@ from ..schemas.records import Post
 from ..schemas.topics import event_slug
 from ..support.terms import Terms, searchable
 
-# For each post and area: does the post name a place in it?
+# For each post and area: was the post sent from it, or does it name a place in it?
 NamedPlaces = Callable[[list[tuple[Post, Area]]], list[bool]]
 
 
@@ -44,8 +44,8 @@ class EventMatcher:
             for post, counts in zip(posts, hits, strict=True)
             for event, area in self._areas_that_matter(post, counts)
         ]
-        if named and asked:
-            answers = named([(post, area) for _, _, post, area in asked])
+        if asked:
+            answers = (named or _in_circles)([(post, area) for _, _, post, area in asked])
             for counts, event, _, _ in compress(asked, answers):
                 counts[event] += 1
         return [*map(_best, hits)]
@@ -76,7 +76,12 @@ def _terms(rule: EventRule) -> Terms:
 
 
 def _was_sent_from(area: Area | None, post: Post) -> bool:
-    return bool(area and post.location and area.reaches(post.location))
+    """For an area that ends at a border, only the gazetteer can tell."""
+    return bool(area and not area.country and post.location and area.reaches(post.location))
+
+
+def _in_circles(asked: list[tuple[Post, Area]]) -> list[bool]:
+    return [bool(post.location and area.reaches(post.location)) for post, area in asked]
 
 
 def _best(hits: dict[str, int]) -> str | None:

@@ -15,6 +15,8 @@ from .resolution import Resolver
 
 _AROUND_A_TOWN_KM = 20
 _WITH_RADIUS = re.compile(r"(.*?)\s*,\s*(\d+(?:\.\d+)?)\s*(?:km)?", re.IGNORECASE)
+_COARSE = ("region", "country")
+_JOINS = re.compile(r"(?:\.,)?[ ,:/(-]*(?:(?:in|en|em|à|di|في) )?#?", re.IGNORECASE)
 _FORMS = "an area is a place's name, NAME,KM or LAT,LON,KM, such as 51.5,-0.12,30"
 
 
@@ -54,12 +56,17 @@ def _checked(**fields: object) -> Area:
 
 def _only_entry(name: str, gazetteer: Gazetteer) -> Entry:
     entry, candidates = Resolver(gazetteer).alone(name)
-    if entry:
+    # Whoever types "Georgia" may well mean the country, though the state has more people.
+    if entry and all(c.kind != "country" or c.country == entry.country for c in candidates[:2]):
         return entry
     if not candidates:
         raise TriageError(f"the gazetteer has no town, region or country {name!r}; {_FORMS}")
-    names = [*dict.fromkeys(f'"{full_name(one, gazetteer)}"' for one in candidates[:12])][:6]
-    raise TriageError(f"{name!r} may be {' or '.join(names)}; say which, or give LAT,LON,KM")
+    names = dict.fromkeys(
+        f"{one.name}, {one.country}" if one.kind == "country" else full_name(one, gazetteer)
+        for one in candidates[:12]
+    )
+    listed = " or ".join(f'"{one}"' for one in [*names][:6])
+    raise TriageError(f"{name!r} may be {listed}; say which, or give LAT,LON,KM")
 
 
 def full_name(entry: Entry, gazetteer: Gazetteer) -> str:
@@ -71,29 +78,39 @@ def full_name(entry: Entry, gazetteer: Gazetteer) -> str:
 
 
 def is_outside(
-    area: Area, places: Sequence[Place], location: Location | None, gazetteer: Gazetteer
+    area: Area, text: str, places: Sequence[Place], location: Location | None, gazetteer: Gazetteer
 ) -> bool:
     """Only on evidence, since a story that is outside the area may be left unread."""
-    pinned = [(place, point) for place in places if (point := place.point)]
     if location and area.reaches(location):
         return False
+    pinned = [(place, point) for place in places if (point := place.point)]
     near = [p for p, point in pinned if area.reaches(point, _extent(p, gazetteer), p.country)]
     far = [place for place, _ in pinned if place not in near]
     # "Dallas, Texas" is outside Houston's area, though Texas is not.
     if any(not _holds_any(place, far, gazetteer) for place in near):
         return False
-    if any(place.kind in ("address", "site", "town") for place in far):
-        return True
-    # "12 Calle Luna, my son in Florida says": the plea's own place is not known.
-    unknown = (place for place in places if not place.point and place.kind in ("address", "town"))
-    if any(not any(0 <= one.start - place.end <= 4 for one in far) for place in unknown):
-        return False
+    # "12 Calle Luna, my son in Chicago says": the plea's own place is not known.
+    for run in _runs(text, places):
+        if any(p.kind not in _COARSE for p in run) and not any(p in far for p in run):
+            return False
     return bool(far or location)
+
+
+def _runs(text: str, places: Sequence[Place]) -> list[list[Place]]:
+    """Places that are written as one, as in "12 Oak St, Meyerland in Houston"."""
+    runs: list[list[Place]] = []
+    end = 0
+    for place in places:
+        if not runs or (end < place.start and not _JOINS.fullmatch(text, end, place.start)):
+            runs.append([])
+        runs[-1].append(place)
+        end = max(end, place.end)
+    return runs
 
 
 def _extent(place: Place, gazetteer: Gazetteer) -> float:
     entry = gazetteer.entry_of(place)
-    return entry.radius_km if entry else inf if place.kind in ("region", "country") else 10
+    return entry.radius_km if entry else inf if place.kind in _COARSE else 10
 
 
 def _holds_any(place: Place, others: Sequence[Place], gazetteer: Gazetteer) -> bool:

@@ -4,6 +4,7 @@ import logging
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import regex
@@ -30,6 +31,9 @@ _AFTER_A_STREET = regex.compile(
     r"\s*(\pL[^\d,/]*?)\s*(?=[,/]|\d{4}|$)",
     regex.IGNORECASE,
 )
+# A Chinese or Japanese address runs from its province, through its city, to the house.
+_CITY_FIRST = regex.compile(r"(?:\w{2,3}[県都府省]|北海道)?(\w{1,5}?市市?+)(?=\w)")
+_AND = re.compile(r" (?:and|y|e|et|und|ve|dan) ")
 _ENDS_A_STREET = frozenset({"no", "apt", "apartment", "unit", "flat", "suite"})
 
 
@@ -58,6 +62,7 @@ class PlaceFinder:
 
     def _start_afresh(self) -> None:
         self._generation, self._resolver = self.gazetteer.generation, Resolver(self.gazetteer)
+        self._country_at = lru_cache(5000)(lambda *at: self.gazetteer.country_at(Location(*at)))
         # These go by hashes, so that they hold no post's text. A copy must cost next to nothing,
         # so they are plain dicts that are emptied when full.
         self._places: dict[_Key, list[Place]] = {}  # by the text as it is
@@ -82,15 +87,30 @@ class PlaceFinder:
         return [known[key] for key in keys]
 
     def are_in_area(self, texts: Sequence[Text]) -> list[bool]:
-        """Whether each names a place in its area, which is not yet known to be its event's."""
+        """Whether each was sent from its area or names a place in it. The area is not yet known
+        to be its event's."""
         self._tidy()
         return [
-            any(
+            self._was_sent_from(text)
+            or any(
                 entry and text.area and _lies_in(text.area, entry)
                 for entry in self._resolved(text, mentions, is_of_area=False)
             )
             for text, (_, mentions) in zip(texts, self._read(texts), strict=True)
         ]
+
+    def _was_sent_from(self, text: Text) -> bool:
+        """The circle around a country's towns covers much of its neighbours too."""
+        _, area, point = text
+        if not (area and point and area.reaches(point)):
+            return False
+        try:
+            return area.reaches(
+                point, 0, self._country_at(round(point.lat, 1), round(point.lon, 1))
+            )
+        except Exception as error:  # a damaged index, say
+            self._note(error)
+            return True
 
     def _read(self, texts: Iterable[Text]) -> list[tuple[int, list[Mention]]]:
         """The hash of each cut text, and its mentions in the whole one. Texts that differ only in
@@ -104,15 +124,24 @@ class PlaceFinder:
         """If tagging fails, halves are tried until the text to blame is alone."""
         try:
             tagged = zip(texts, self._tag(texts) if texts else [], strict=True)
-            return [
-                _at_most(_with_towns(text, self._with_own_names(text, _at_most(mentions))))
-                for text, mentions in tagged
-            ]
+            return [self._completed(text, mentions) for text, mentions in tagged]
         except Exception as error:  # whatever the tokenizer or ONNX Runtime may raise
             if len(texts) == 1:
                 self._note(error)
                 return [[]]
         return self._tagged(texts[: len(texts) // 2]) + self._tagged(texts[len(texts) // 2 :])
+
+    def _completed(self, text: str, mentions: list[Mention]) -> list[Mention]:
+        parts = [part for whole in _at_most(mentions) for part in self._parted(text, whole)]
+        return _at_most(_with_towns(text, self._with_own_names(text, parts)))
+
+    def _parted(self, text: str, mention: Mention) -> list[Mention]:
+        """The tagger may take "Katy and Humble" for one name, as "Trinidad and Tobago" is."""
+        start, end, kind = mention
+        gap = kind not in ("address", "site") and _AND.search(text, start, end)
+        if not gap or self._resolver.knows(text[start:end], kind):
+            return [mention]
+        return [Mention(start, gap.start(), kind), Mention(gap.end(), end, kind)]
 
     def _with_own_names(self, text: str, mentions: list[Mention]) -> list[Mention]:
         """A team's names of several words are found even where the tagger missed or split them."""
@@ -205,17 +234,19 @@ class _Cut(NamedTuple):
 
 
 def _with_towns(text: str, mentions: list[Mention]) -> list[Mention]:
-    """The tagger may take an address's town for a part of it."""
-    towns = (
-        Mention(*part.span(1), "town")
-        for start, end, kind in mentions
-        if kind == "address" and end - start <= _MAX_CHARACTERS
-        for part in _AFTER_A_STREET.finditer(text, start, end)
-    )
-    spans = [m for m in mentions if m.kind != "address"]
-    return mentions + [
-        t for t in towns if not any(m.start < t.end and t.start < m.end for m in spans)
-    ]
+    """The tagger may take a town for a part of an address, or of a quarter's name."""
+    towns = []
+    for start, end, kind in mentions:
+        if city := "市" in text and _CITY_FIRST.match(text, start, end):
+            parts = [city]
+        else:
+            parts = _AFTER_A_STREET.finditer(text, start, end) if kind == "address" else ()
+        for part in parts:
+            first, last = part.span(1)
+            others = (m for m in mentions if m.kind != "address" and m[:2] != (start, end))
+            if not any(m.start < last and first < m.end for m in others):
+                towns.append(Mention(first, last, "town"))
+    return mentions + towns
 
 
 def _lies_in(area: Area, entry: Entry) -> bool:

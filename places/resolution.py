@@ -40,6 +40,7 @@ _OF_KIND: dict[PlaceKind, dict[PlaceKind | None, float]] = {
 }
 _MAX_NAME, _MAX_CANDIDATES, _NEIGHBOURS = 120, 150, 4  # these bound the work for one post
 _BREAK = regex.compile(r"[\s,/_-]+|(?<=\p{Ll})(?=\p{Lu})|(?<=[県都府省])")
+_WITH_COUNTRY_CODE = regex.compile(r"(.+), ?([A-Za-z]{2})")
 _QUALIFIES = regex.compile(r"\.?\s*[,/(]?\s*")
 
 
@@ -91,8 +92,14 @@ class Resolver:
         """For a name that a user typed: the place that is meant, and all that have the name, the
         likeliest first. The user has one in mind, so a lone village will do."""
         weighed = self._weigh(name, "region", None, False).weighed
+        if not weighed and (coded := _WITH_COUNTRY_CODE.fullmatch(name)):
+            every = self._weigh(coded[1], "region", None, False).weighed
+            weighed = [one for one in every if one.entry.country == coded[2].upper()]
         bounded = [entry for _, entry in weighed if entry.radius_km != UNBOUNDED_KM]
         return _choose(weighed, 0, None), list(dict.fromkeys(bounded))
+
+    def knows(self, name: str, kind: PlaceKind) -> bool:
+        return bool(self._named(name, kind))
 
     def _weigh(self, name: str, kind: PlaceKind, area: Area | None, is_of_area: bool) -> Candidates:
         weighed = []

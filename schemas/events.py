@@ -12,7 +12,7 @@ Terms = Annotated[list[Annotated[str, Meta(min_length=1, max_length=200)]], Meta
 
 class Area(Struct, frozen=True):
     """A circle on the map. One that was given as a region or a country ends at that country's
-    border, as far as the places that posts name go."""
+    border."""
 
     centre: Location
     radius_km: Annotated[float, Meta(gt=0, le=20_000)]

@@ -13,4 +13,4 @@ def lies_outside(area: Area, subject: Story | ScoredPost, gazetteer: Gazetteer) 
     if isinstance(subject, Story) and (pin := subject.pin):
         return bool(pin.location and not area.reaches(pin.location))
     post = subject.post if isinstance(subject, Story) else subject
-    return is_outside(area, post.places, own_coordinates(post), gazetteer)
+    return is_outside(area, post.text, post.places, own_coordinates(post), gazetteer)

@@ -6,10 +6,10 @@ from marked import Marks, area, places_in, world
 from stories import START, TOPICS, scored
 
 from crisis_triage.feeds.matching import EventMatcher
-from crisis_triage.places.areas import is_outside
 from crisis_triage.places.finder import PlaceFinder
 from crisis_triage.schemas.events import Area, EventRule
 from crisis_triage.schemas.records import Location, Post
+from crisis_triage.service.map.area import lies_outside
 from crisis_triage.service.places import named_places
 from crisis_triage.support.errors import TriageError
 
@@ -41,9 +41,16 @@ def test_an_area_that_is_not_clear_is_refused(text, message):
         area(text)
 
 
-def events_of(rules, *marked):
+def test_a_country_is_not_passed_over_for_its_larger_namesake():
+    with pytest.raises(TriageError, match='may be "Georgia, United States" or "Georgia, GE"'):
+        area("Georgia")
+    names = ["Georgia, US", "Georgia, GE", "Jordan", "Mexico", "Lebanon"]
+    assert [area(name).country for name in names] == ["US", "GE", "JO", "MX", "LB"]
+
+
+def events_of(rules, *marked, location=None):
     finder = PlaceFinder(marks := Marks(), world())
-    posts = [Post(id="1", text=marks.read(text)) for text in marked]
+    posts = [Post(id="1", text=marks.read(text), location=location) for text in marked]
     rules = [EventRule(event=event, added_at=START, **fields) for event, fields in rules.items()]
     events = EventMatcher(rules).events_of(posts, lambda asked: named_places(finder, asked))
     return events, marks.tagged
@@ -60,6 +67,22 @@ def test_an_area_matches_the_places_in_it_but_not_their_country_or_their_namesak
         "Rain in [Punta Cana]": None,
     }
     assert events_of(rules, *expected)[0] == [*expected.values()]
+
+
+@pytest.mark.parametrize(
+    ("within", "point", "expected"),
+    [
+        ("Spain", (39.47, -0.38), "e"),
+        ("Spain", (39.5, 0.9), "e"),  # at sea
+        ("Spain", (43.34, -1.79), "e"),  # on the border
+        ("Spain", (48.86, 2.35), None),  # Paris is inside the circle around Spain's towns
+        ("Spain,1500", (48.86, 2.35), "e"),
+        ("USA", (51.5, -0.12), None),
+    ],
+)
+def test_a_post_sent_from_across_the_border_does_not_match(within, point, expected):
+    rules = {"e": {"area": area(within)}}
+    assert events_of(rules, "Help us", location=Location(*point))[0] == [expected]
 
 
 def test_places_are_sought_only_where_they_could_change_the_event():
@@ -83,18 +106,28 @@ def test_places_are_sought_only_where_they_could_change_the_event():
         ("[Texas|region] needs boats", None, False),
         ("[Katy] and [Miami]", None, False),
         ("[12 Oak St|address], says my son in [Florida|region]", None, False),
+        ("[12 Oak St|address], my son in [Chicago] is calling for us", None, False),
+        ("I'm in [Seattle] and my dad is on his roof at [12 Oak St|address]", None, False),
+        ("Mom is trapped in [Xyzzyville], I'm in [New York]", None, False),
+        ("Stuck at [Xyzzy Manor|site]. Boats are coming from [Florida|region]", None, False),
+        ("Stuck at [12 Oak St|address]! [Chicago] friends, please share", None, False),
+        ("[Xyzzyville] y [Miami]", None, False),
         ("[Miami]", HOUSTON, False),
         ("[Katy]", PONCE, False),
         ("We are on the roof", PONCE, True),
         ("[Florida|region] needs boats", None, True),
         ("[12 Oak St|address], [Florida|region]", None, True),
-        ("[Main Street|address] is flooded here in [Miami]", None, True),
+        ("[Main Street|address] in [Miami] is flooded", None, True),
+        ("[12 Oak St|address], [Xyzzyville], [Miami]", None, True),
+        ("[Miami]: [12 Oak St|address]", None, True),
+        ("[12 Oak St, Miami|address]", None, True),
         ("[Dallas], [Texas|region]", None, True),
     ],
 )
 def test_a_story_is_outside_only_on_evidence(text, location, expected):
     places = places_in(text, "Houston,80")
-    assert is_outside(area("Houston,80"), places, location, world()) == expected
+    post = scored(1, Marks().read(text), places=places, location=location)
+    assert lies_outside(area("Houston,80"), post, world()) == expected
 
 
 def test_the_queue_is_confined_to_the_area_as_it_is_now_and_follows_a_pin():

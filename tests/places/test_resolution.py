@@ -120,6 +120,22 @@ def test_a_town_at_the_end_of_an_address_is_pinned_but_not_its_street(address, t
     assert [place.name for place in places] == [None, town][: 1 + bool(town)]
 
 
+@pytest.mark.parametrize(
+    ("text", "within", "expected"),
+    [
+        ("[Río Grande y Carolina|region]", "Puerto Rico", ["Río Grande", "Carolina"]),
+        ("[Katy and Xyzzyville]", "Texas", ["Katy", None]),
+        ("[Trinidad and Tobago|country]", "Cuba", ["Trinidad & Tobago"]),
+        ("[Kingston and Richmond|site]", "Texas", [None]),  # a street corner
+        ("[倉敷市真備町]", "Japan", [None, "Kurashiki"]),
+        ("[岡山県倉敷市真備町有井12|address]", "Japan", [None, "Kurashiki"]),
+        ("[四日市市富田]", "Japan", [None, "Yokkaichi"]),
+    ],
+)
+def test_towns_that_the_tagger_ran_together_are_pinned(text, within, expected):
+    assert [place.name for place in places_in(text, within)] == expected
+
+
 def test_copies_are_tagged_once_and_each_has_its_own_offsets():
     finder = PlaceFinder(marks := Marks(), world())
     first = marks.read("🙏 @jo http://t.co/a boats to [Houston] @al [12 Oak St|address]")
