@@ -20,6 +20,7 @@ from ..schemas.settings import Settings
 from ..service.analyst.actions import Actions
 from ..service.analyst.commands import AnyCommand
 from ..service.analyst.filters import QueueFilter
+from ..service.analyst.listing import events
 from ..service.analyst.live_state import LiveState
 from ..service.export import WRITERS
 from ..service.map.outlines import outlines
@@ -131,8 +132,10 @@ class ConsoleServer:
 
     async def _export(self, request: web.Request) -> web.StreamResponse:
         wanted, format = _query(request, QueueFilter), request.match_info["format"]
-        if format == "geojson" and not wanted.event:  # or a GIS program would show an empty layer
-            raise web.HTTPBadRequest(text="Name the event: export.geojson?event=river-flood")
+        if format == "geojson":  # an empty layer would look like an event with no pleas
+            names = [one.name for one in await self._locked(lambda: events(self._state.queue))]
+            if wanted.event not in names:
+                raise web.HTTPNotFound(text=f"Name one of these in ?event=: {', '.join(names)}")
         chunks = WRITERS[format](self._state.export(wanted))
         name = re.sub(r"[^a-z0-9-]", "", wanted.event) or "stories"
         response = web.StreamResponse(

@@ -5,10 +5,11 @@ import { coordinates } from "./format.js";
 import { AT_ONCE, inView, map } from "./map-base.js";
 import { showPostText } from "./post-text.js";
 
-// An analyst's pin counts as exact, so it is not set on a map whose pixel is a village.
+// An analyst's pin counts as exact, so it is not set on a map whose pixel is a village, nor typed
+// more roughly than to about 100 metres.
 const MIN_ZOOM = 13, AIMING_ZOOM = 15;
 const ZOOMS = { country: 6, region: 8, town: MIN_ZOOM };
-const COORDINATES = /^([-+]?\d+(?:\.\d+)?)\s*°?\s*([NS]?)[\s,;]+([-+]?\d+(?:\.\d+)?)\s*°?\s*([EW]?)$/i;
+const COORDINATES = /^([-+]?\d+\.\d{3,})\s*°?\s*([NS]?)[\s,;]+([-+]?\d+\.\d{3,})\s*°?\s*([EW]?)$/i;
 const form = $("pinning"), input = $("pin-coordinates");
 
 class Pinning {
@@ -53,7 +54,7 @@ class Pinning {
   save() {
     const location = parsed(input.value), isTyped = input.value !== input.defaultValue;
     const problem = !location
-      ? "Write latitude, longitude in degrees, such as 18.2655, -66.7005."
+      ? "Write latitude, longitude in degrees, with at least three decimals, such as 18.2655, -66.7005."
       : isTyped ? ""
       : map.getZoom() < MIN_ZOOM ? "Zoom in further, or type the coordinates."
       : this.#isAimed ? "" : "Move the cross to the spot first.";

@@ -52,8 +52,8 @@ async function ask() {
 }
 
 // A cluster is zoomed into until its pins part. What can't be parted is listed.
-function choose({ lat, lon, box, is_one_point }) {
-  if (pinning.isOn) return pinning.aimAt([lat, lon]);
+function choose({ lat, lon, box, is_one_point, coarse }) {
+  if (pinning.isOn) return coarse || pinning.aimAt([lat, lon]); // a town's middle is no spot
   if (!is_one_point && map.getZoom() < map.getMaxZoom()) {
     const zoom = Math.max(map.getZoom() + 1, map.getBoundsZoom(boundsOf(box), false, [160, 160]));
     return map.setView(boundsOf(box).getCenter(), zoom, AT_ONCE);

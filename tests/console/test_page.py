@@ -372,7 +372,8 @@ def test_the_map_follows_the_list_and_takes_pins(shared, consoles, analysts):
     # By keyboard, from the queue. The middle of a town must not become an exact pin by a slip.
     row(ann, "onerror").press("p")
     expect(ann.locator("#map")).to_be_focused()
-    ann.keyboard.press("Enter")
+    ann.locator(".cluster", has_text="Somewhere in Utuado").press("Enter")
+    ann.locator("#map").press("Enter")
     expect(ann.locator("#pin-problem")).to_contain_text("Move the cross")
     for key in ("ArrowUp", "ArrowRight", "Enter"):
         ann.keyboard.press(key)
@@ -389,7 +390,10 @@ def test_the_map_follows_the_list_and_takes_pins(shared, consoles, analysts):
 
     bo.set_viewport_size({"width": 360, "height": 700})
     row(bo, "cut off").get_by_role("button", name="Pin").click()
-    for typed, problem in [("118, 5", "Write latitude"), ("18.1° N, 66.2° W", "")]:
+    bo.get_by_label("Latitude, longitude").fill("18.1, -66.2")
+    bo.keyboard.press("Enter")
+    expect(bo.locator("#pin-problem")).to_contain_text("three decimals")
+    for typed, problem in [("118.000, 5.000", "Write latitude"), ("18.100° N, 66.200° W", "")]:
         bo.get_by_label("Latitude, longitude").fill(typed)
         bo.keyboard.press("Enter")
         expect(bo.locator("#pin-problem")).to_contain_text(problem)
@@ -401,6 +405,7 @@ def test_the_map_follows_the_list_and_takes_pins(shared, consoles, analysts):
     exported = json.loads(shared.run("export", "map", "--stories", "--format", "geojson").stdout)
     live = requests.get(f"{consoles[0]}api/export.geojson?event=map").json()
     assert len(live["features"]) == 4
+    assert requests.get(f"{consoles[0]}api/export.geojson?event=mpa").status_code == 404
     assert all(feature in exported["features"] for feature in live["features"])
 
 
@@ -520,6 +525,8 @@ def test_any_address_but_loopback_needs_a_password(shared, guarded):
     for path in ("api/view", "api/export.geojson?event=gis"):
         statuses = [requests.get(guarded[0] + path, auth=auth).status_code for auth in tries]
         assert statuses == [401, 401, 200]
+    for path in ("report?event=gis", "api/outlines", "static/tiles.js"):
+        assert requests.get(guarded[0] + path).status_code == 401
 
 
 def test_only_pictures_come_from_the_tile_server(browser, consoles, guarded):
