@@ -30,11 +30,19 @@ from crisis_triage.feeds.payloads import decode
 from crisis_triage.models.bundle.base import Bundle
 from crisis_triage.models.bundle.update import UpdateBundle
 from crisis_triage.models.scorer import Scorer
+from crisis_triage.places.gazetteer import Gazetteer
+from crisis_triage.schemas.deleted import DeletedKeys
 from crisis_triage.schemas.ontology import Level
 from crisis_triage.schemas.records import Correction
 from crisis_triage.schemas.settings import Settings
 from crisis_triage.schemas.topics import Incoming
+from crisis_triage.service.event_record import EventRecord
 from crisis_triage.service.labels import LabelTable
+from crisis_triage.service.report.formats import as_text
+from crisis_triage.service.report.layout import laid_out
+from crisis_triage.service.report.period import Period
+from crisis_triage.service.report.situation import Situation
+from crisis_triage.service.report.volume import PostCounter, Sighting
 from crisis_triage.support.errors import TriageError
 
 RELEASE = Path(__file__).parent / "release-0.1.0"
@@ -134,6 +142,24 @@ def test_a_story_keeps_its_claim_and_goes_on_folding():
     retweet = scored(9, f"RT @ann: {post.text}", "critical", event="flood", scored_at=now)
     story = desk.restart().feed(post, retweet).table(TOPICS.alerts)[id]
     assert (story.count, story.alert, len(desk.stories)) == (3, False, 4)
+
+
+def test_a_report_and_the_map_hold_every_story():
+    room, record, deleted = Room(MESSAGES), EventRecord(TOPICS, "flood"), DeletedKeys()
+    record.add_stories(on(TOPICS.alerts))
+    period, posts = Period.parse(None, "UTC", room.now), PostCounter(deleted)
+    counted = replace(TOPICS.priority("flood", Level.CRITICAL), record=Sighting)
+    posts.add(counted.records(on(counted)))
+    volume = posts.volume(period)
+    assert volume.in_all == len({message.key for message in on(counted)}) > 0
+    situation = Situation.of(
+        "flood", record, period, room.casework, deleted, volume, [], lambda: Gazetteer([])
+    )
+    text = as_text(laid_out(situation))
+    assert "Claimed by Bo" in text
+    assert all(f"story {story.story}" in text for story in record.stories(deleted))
+    shown = Console(room).view("map", event="flood")["map"]
+    assert shown["pinned"] + shown["unpinned"] == 4
 
 
 @pytest.mark.parametrize("name", ["base", "update", "update-with-top"])
