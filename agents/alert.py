@@ -81,8 +81,7 @@ class AlertAgent(Agent):
 
     def take_over(self, partitions: Collection[int]) -> None:
         topics = self._topics
-        # If it was deleted during the rebalance, it will be created again as it is declared.
-        count = self._admin.partition_counts().get(topics.scored.name, topics.scored.partitions)
+        count = self._admin.partition_count(topics.scored)
         with self._lock:
             self._stories = None
             if not partitions:

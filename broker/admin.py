@@ -83,6 +83,10 @@ class Admin:
         except RetryError as error:
             raise Unreachable(self._why_unreachable()) from error
 
+    def partition_count(self, topic: Topic[Any]) -> int:
+        """If it was just deleted, that with which it will be created again."""
+        return self.partition_counts().get(topic.name, topic.partitions)
+
     def _count_partitions(self, timeouts: Iterator[float]) -> dict[str, int]:
         try:
             topics = self._client.list_topics(timeout=next(timeouts)).topics

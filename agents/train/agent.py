@@ -110,7 +110,7 @@ class TrainAgent(Agent):
         # A replay may have brought back posts whose deletions are no longer in memory.
         for keys in self._deletions.replay():
             self._data.sample.delete(keys)
-        self._partitions = self._admin.partition_counts()[self._topics.scored.name]
+        self._partitions = self._admin.partition_count(self._topics.scored)
         self._owned = partitions
 
     def tick(self) -> None:

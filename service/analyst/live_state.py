@@ -85,7 +85,7 @@ class LiveState:
     def from_settings(cls, settings: Settings) -> Self:
         topics, admin, gazetteer = settings.topics, Admin(settings), Gazetteer.open(settings)
         admin.ensure([topics.scored])
-        partitions = range(admin.partition_counts()[topics.scored.name])
+        partitions = range(admin.partition_count(topics.scored))
         posts = [PostReader(settings, topics.scored, index) for index in partitions]
         for reader in posts:
             reader.seek(first_offset(reader, time.time()))

@@ -70,7 +70,7 @@ class Streams:
 
     def scored(self, event: str, since: float) -> ScoredRecords:
         topic = self._topics.scored
-        partition = partition_of(event, self._admin.partition_counts()[topic.name])
+        partition = partition_of(event, self._admin.partition_count(topic))
         return ScoredRecords(PartitionReader(self._settings, topic, partition), event, since)
 
     def is_scoring_behind(self) -> bool:
