@@ -98,6 +98,12 @@ class Handling:
     def state_of(self, story: Story | Action) -> State:
         return self.status.state_of(story.level, story.revised_at) if self.status else "open"
 
+    def finished_unread(self, story: Story) -> Status | None:
+        """The verdict, if the story has it only because it repeats another."""
+        is_finished = story.repeats and story.state in ("done", "false_alarm")
+        verdict = self.standing.get(self.status.action or "") if self.status else None
+        return self.status if is_finished and verdict and verdict.follows else None
+
     def is_verified(self, story: Story | Action) -> bool:
         """Nobody has verified what a story came to say later."""
         return bool(self.verification and self.verification.revised_at == story.revised_at)

@@ -112,7 +112,9 @@ class Stories:
 
     def _is_finished(self, id: str) -> bool:
         story = self._published(id) if id in self._analysts.actions else None
-        return bool(story and story.state in ("done", "false_alarm"))
+        if not story or self._analysts.actions.handling(id).finished_unread(story):
+            return False
+        return story.state in ("done", "false_alarm")
 
     def reconsider(
         self, subjects: Iterable[str], labels: Iterable[str], events: Iterable[str], now: datetime

@@ -12,6 +12,7 @@ from ..schemas.records import Correction
 from ..schemas.stories import Story
 from ..service.analyst import listing
 from ..service.analyst.actions import can_undo
+from ..service.analyst.commands import UNQUOTED
 from ..service.analyst.filters import QueueFilter
 from ..service.analyst.live_state import LiveState
 from ..service.analyst.queue import Queue
@@ -144,17 +145,18 @@ def _incident(queue: Queue, row: Row, is_folded: bool, pleas: set[str]) -> Json:
     others = [story for story in stories if story.id != row.id] if is_folded else []
     adding = [s for s in others[::-1] if not s.repeats and (s.is_queued or not row.is_queued)]
     texts = ((s, queue.subject(s.id, row.subject.event)) for s in adding[:_ADDITIONS_SHOWN])
+    unquoted = {story.id: UNQUOTED for story in adding[_ADDITIONS_SHOWN:]}
     log = queue.casework.actions
     notes = [note for story in others if story.id in log for note in log.handling(story.id).notes]
     return {
         "incident": {
-            "stories": {story.id: story.alerted_at for story in stories},
+            "stories": {story.id: story.alerted_at for story in stories} | unquoted,
             "additions": [
                 {"id": s.id, "level": story.level, "text": story.post.text}
                 for s, story in texts
                 if isinstance(story, Story)
             ],
-            "more_additions": max(0, len(adding) - _ADDITIONS_SHOWN),
+            "more_additions": len(unquoted),
         },
         "is_plea": not pleas.isdisjoint([row.id, *(story.id for story in others)]),
         "notes": _notes(sorted([*row.notes, *notes], key=lambda note: note.at)),

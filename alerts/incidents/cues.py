@@ -28,6 +28,7 @@ EMPTY = _words("""
     than then so if up after about also just now still all some any more very into over under amp
     s t re due least latest news update updates updated live video photo photos say says said report
     reports reported according per in at on near to from am pm ap via please pls rt breaking urgent
+    developing international
     el la los las un una de del y que en por con se al le les des du et est une au dans sur der die
     das und ist im ein eine von il di e che o os um uma da na em ang ng sa mga ve bir di dan yang
 """)
@@ -40,11 +41,11 @@ BEFORE_A_PLACE = _words("""
 """)
 
 # The words beside these say which one is meant: "Mill Lane", "river Alder", "calle Olmo".
-AFTER_ITS_NAME = _words("""
-    river creek brook canal lake dam levee reservoir bridge tunnel road street lane avenue drive
-    boulevard court square park hill valley canyon beach bay island county district township
-    village town city school hospital church station airport mall market tower hotel floor bank
-    mahallesi mah sokak caddesi
+WATERS_AND_VALLEYS = _words("river creek brook canal lake reservoir valley canyon bay")
+AFTER_ITS_NAME = WATERS_AND_VALLEYS | _words("""
+    dam levee bridge tunnel road street lane avenue drive boulevard court square park hill beach
+    island county district township village town city school hospital church station airport mall
+    market tower hotel floor bank mahallesi mah sokak caddesi
 """)
 BEFORE_ITS_NAME = _words("""
     river lake mount fort port saint san santa rio río rivière calle avenida barrio rua rue via
@@ -90,6 +91,15 @@ MAGNITUDES = _words("magnitude magnitud earthquake sismo terremoto")
 PLEAS = _words("""
     help sos trapped stuck stranded ayuda auxilio socorro atrapados atrapada atrapado aidez secours
     hilfe aiuto yardım enkaz tolong tulong saklolo
+""")
+
+# A story that is the first of its incident to have one of these is news, as with a number.
+DANGERS = STRUCTURES | _words("""
+    kill dying body injure miss casualty victim drown buried rescue evacuate mandatory confirm
+    fire smoke explode bomb shoot hostage loot gas leak toxic chemical radiation sewage contaminated
+    collapse breach burst fail crack landslide mudslide flood tsunami tornado earthquake crash
+    spread power close roof child children kids baby elderly disabled pregnant patient
+    dozens hundreds thousands
 """)
 
 # Each is read as the word that its line begins with.

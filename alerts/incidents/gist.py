@@ -12,7 +12,7 @@ from ...schemas.records import Location, Place, ScoredPost
 from ...schemas.stories import Story
 from ..wording import Wording, are_apart
 from . import cues
-from .words import Word, stem, words_of
+from .words import Word, cut_word, stem, words_of
 
 _MAX_CHARACTERS = 1000
 _ASKING = frozenset({"SearchAndRescue", "GoodsServices", *Need} - {Need.POWER, Need.ACCESS})
@@ -38,6 +38,7 @@ class Gist:
     """What grouping knows of a post."""
 
     location: Location | None
+    cut: str  # its last word, if that may be only a beginning
     words: list[str] = field(default_factory=list)  # in order, less empty ones and totals
     terms: set[str] = field(default_factory=set)  # stems, for similarity
     names: set[str] = field(default_factory=set)  # the words that may say where it is
@@ -51,10 +52,10 @@ class Gist:
         """None if it must stand alone: a plea, or a post too long for another to speak for it."""
         if len((post := story.post).text) > _MAX_CHARACTERS or is_plea(story):
             return None
-        gist = cls(story.location)
-        gist._read(words_of(Wording.of(post).body))
+        gist = cls(story.location, cut_word(body := Wording.of(post).body))
+        gist._read(words_of(body))
         for place in post.places:
-            gist._add_place(place)
+            gist._add_place(place, is_in_a_tag=post.text.endswith("#", 0, place.start))
         return gist
 
     def retells(self, other: "Gist", cosine: float) -> bool:
@@ -81,10 +82,14 @@ class Gist:
         ours, theirs = self.names or self.tags, other.names or other.tags
         if not (ours and theirs):  # "the bridge is down" could be any bridge
             return len(self.terms & other.terms) < _ENOUGH_WITHOUT_A_NAME
-        return bool(
-            ours.difference(other.names, other.tags, other.words)
-            and theirs.difference(self.names, self.tags, self.words)
-        )
+        return other._lacks(ours, self.cut) and self._lacks(theirs, other.cut)
+
+    def _lacks(self, names: set[str], cut: str) -> bool:
+        """One of them may be cut short, and a hashtag may write two words as one."""
+        rest = names.difference(self.names, self.tags, self.words)
+        if cut in rest and any(word.startswith(cut) for word in self.words):
+            rest.remove(cut)
+        return bool(rest and rest.difference(map("".join, pairwise(self.words))))
 
     def _fills_in_the_same_form(self, other: "Gist") -> bool:
         """People who retell news change many words. A form changes only those that matter, in
@@ -113,7 +118,7 @@ class Gist:
                 self.words += word.parts
                 before = words[at - 1]
                 if word.text in cues.TELLING:
-                    self._read_cue(before, word.text, words[at + 1])
+                    self._read_cue(before, word, words[at + 1])
                 if word.is_tag:
                     self._read_tag(before, word, words[at + 1])
                 elif word.rare_parts:
@@ -121,8 +126,8 @@ class Gist:
                 elif word.is_capitalised and before.text in cues.BEFORE_A_PLACE:
                     self.names.update(() if is_headline or word.text in cues.DATES else word.parts)
 
-    def _read_cue(self, before: Word, cue: str, after: Word) -> None:
-        if cue in cues.STRUCTURES:
+    def _read_cue(self, before: Word, word: Word, after: Word) -> None:
+        if (cue := word.text) in cues.STRUCTURES:
             self._fill("structure", cue)
         if cue in cues.TURNS:
             self.turns.add(cues.TURNS[cue])
@@ -136,6 +141,8 @@ class Gist:
             self.names.update(before.parts)
         elif cue in cues.AFTER_ITS_NAME and before.parts:
             self._name(cue, before.parts[-1])
+            if word.is_capitalised and cue in cues.WATERS_AND_VALLEYS:  # Alder Canyon is not Alder
+                self.names.add(cue)
         elif cue in cues.BEFORE_ITS_NAME and after.parts:
             self._name(cue, after.parts[0])
 
@@ -175,8 +182,8 @@ class Gist:
         if "." in number and not cues.MAGNITUDES.isdisjoint(near):
             self._fill("magnitude", number)
 
-    def _add_place(self, place: Place) -> None:
-        parts = {part for word in words_of(place.text) for part in word.parts}
+    def _add_place(self, place: Place, is_in_a_tag: bool) -> None:
+        parts = {part for word in words_of("#" * is_in_a_tag + place.text) for part in word.parts}
         if place.name and place.kind in ("region", "country"):
             self.names -= parts
             self.tags |= parts
@@ -187,8 +194,6 @@ class Gist:
             self._fill(f"pin of {place.name}", str(point))
         if place.country:
             self._fill("in", place.country)
-        if place.kind == "address":
-            self._fill("address", " ".join(sorted(parts)))
 
     def _name(self, slot: str, name: str) -> None:
         self.names.add(name)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ...schemas.stories import State, Story
 from ...schemas.topics import Outgoing
-from ..handling import ActionLog, following
+from ..handling import ActionLog, following, new_action
 from ..index import StoryIndex
 from .gist import LEAST_COSINES, Gist, is_typed_a_plea
 from .news import News
@@ -21,6 +21,7 @@ from .similar import SimilarStories
 MAX_STORIES = 50  # then another incident begins; analysts may merge more
 _QUIET_LIMIT = timedelta(hours=12)
 _RECENT_STORIES = 10_000  # those of the latest incidents, which others may still join
+_AGENT = "crisis-triage"  # its name in a story's history
 
 Change = tuple[Story | None, Story | None]  # as it was published, and as it is now
 
@@ -78,7 +79,7 @@ class Incidents:
         unplaced, shrunk = [], set()
         for id, (old, story) in changes.items():
             if story and self._needs_a_place(old, story):
-                unplaced.append(story)
+                unplaced.append(self._without_others_verdict(story))
                 story = None
             else:
                 records[id] = story
@@ -137,6 +138,14 @@ class Incidents:
             return any(not other.regrouped for other in others)
         gists = (Gist.of(other) for other in others if not other.regrouped)
         return any(other and gist.conflicts_with(other) for other in gists)
+
+    def _without_others_verdict(self, story: Story) -> Story:
+        """One that leaves its incident, perhaps as a plea, must be read after all."""
+        if not (status := self._log.handling(story.story).finished_unread(story)):
+            return story
+        opening = new_action("open", story, _AGENT, status.at, takes_over_from=status.by)
+        self._actions.append(self._log.add(opening))
+        return replace(story, state="open", by=None)
 
     def _review(
         self, stories: list[Story], records: dict[str, Story | None], has_shrunk: bool

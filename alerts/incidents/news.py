@@ -6,7 +6,12 @@ from typing import Self
 from msgspec import Struct
 
 from ...schemas.stories import Story
+from . import cues
 from .gist import Gist
+from .words import stem
+
+_DANGERS = frozenset(map(stem, cues.DANGERS))
+_MOST_NEW_WORDS = 3  # of a repeat; no list has every danger, in every language
 
 
 class News(Struct, frozen=True):
@@ -15,6 +20,7 @@ class News(Struct, frozen=True):
     rank: int = -1  # of the highest level
     figures: frozenset[str] = frozenset()
     names: frozenset[str] = frozenset()  # of places, and terms of the watchlist
+    terms: frozenset[str] = frozenset()
     is_own: bool = False  # no other story can stand for it, as with a plea
 
     @classmethod
@@ -22,11 +28,12 @@ class News(Struct, frozen=True):
         rank = (story.alerted_level or story.level).rank
         if not (gist := gist or Gist.of(story)):
             return cls(rank, is_own=True)
-        return cls(rank, frozenset(gist.figures), frozenset([*gist.names, *story.watched]))
+        names = frozenset([*gist.names, *story.watched])
+        return cls(rank, frozenset(gist.figures), names, frozenset(gist.terms))
 
     def __or__(self, other: "News") -> "News":
-        rank = max(self.rank, other.rank)
-        return News(rank, self.figures | other.figures, self.names | other.names)
+        rank, terms = max(self.rank, other.rank), self.terms | other.terms
+        return News(rank, self.figures | other.figures, self.names | other.names, terms)
 
     def covers(self, other: "News") -> bool:
         return (
@@ -34,6 +41,8 @@ class News(Struct, frozen=True):
             and other.rank <= self.rank
             and other.figures <= self.figures
             and other.names <= self.names
+            and len(new := other.terms - self.terms) <= _MOST_NEW_WORDS
+            and _DANGERS.isdisjoint(new)
         )
 
 

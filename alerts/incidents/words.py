@@ -8,13 +8,14 @@ import regex
 
 from . import cues
 
-# Links, credits, and a last word that was cut short.
-_UNREAD = re.compile(r"https?://\S*|\bvia:? ?@\w+|\b\w+…\s*(?=http|$)")
+# Links and credits.
+_UNREAD = re.compile(r"https?://\S*|\bvia:? ?@\w+")
 # Each is read as its group's name.
 _SHORT = re.compile(
     r"(?P<not>[nN]['’][tT]\b)|(?P<magnitude>\bM ?(?=\d\.\d))|(?P<number>\b[Nn][Oo]\.?(?= ?\d))"
 )
-_TOKEN = regex.compile(r"[#@]\w+|(?<!\w)-?\d+(?:[.,:/-]\d+)*\w*|\w+|[.!?:|\n]")
+_CUT = re.compile(r"\b(\w+) ?(?:…|\.\.\.)\s*(?=http|$)")
+_TOKEN = regex.compile(r"[#@]\w+|(?<!\w)-?\d+(?:[.,:/-]\d+)*\w*|\w(?<!\p{M})\w*|[.!?:|\n]")
 _PART = regex.compile(r"\p{Lu}+(?!\p{Ll})|\p{Lu}?[\p{Ll}\p{Lo}\p{M}]+|\d+")
 _AROUND_DIGITS = re.compile(r"(?<=\d)(?:,(?=\d{3}\b)|(?:st|nd|rd|th)$)")  # 1,200 and 21st
 _ENDING = re.compile(r"(?<=...)(?:ing|ed|es|e|(?<!s)s)$")
@@ -41,6 +42,10 @@ def words_of(text: str) -> list[Word]:
     return [*map(_word, _TOKEN.findall(text)), Word()]
 
 
+def cut_word(text: str) -> str:
+    return cut[1].lower() if ("…" in text or "..." in text) and (cut := _CUT.search(text)) else ""
+
+
 @lru_cache(10_000)
 def stem(word: str) -> str:
     return _ENDING.sub("", word)[:_STEM_LETTERS]
@@ -59,11 +64,12 @@ def _word(token: str) -> Word:
         is_acronym = token.isupper() and len(token) <= _ACRONYM_LETTERS
         looks_like_a_name = not (token.islower() or is_acronym or text in cues.DATES)
     parts = tuple(part for part in parts if part not in cues.EMPTY)
+    is_ordinary = token.islower() and not is_tag and _ENDING.sub("", text) in cues.ORDINARY
     return Word(
         text,
         parts,
         stems=tuple(map(stem, parts)),
-        rare_parts=tuple(part for part in parts if part not in cues.ORDINARY),
+        rare_parts=tuple(part for part in parts if not (is_ordinary or part in cues.ORDINARY)),
         is_capitalised=token[0].isupper(),
         looks_like_a_name=looks_like_a_name,
         is_number=text.lstrip("-")[0].isdigit(),

@@ -11,7 +11,7 @@ export const writeMarks = (marks) => localStorage.setItem("seen", JSON.stringify
 // With the stories that it stands for.
 export function markRowSeen({ item, seen, view }) {
   const marks = readMarks();
-  const shown = Object.keys(seen ?? {}).filter((id) => seen[id] === item?.incident?.stories[id]);
+  const shown = Object.keys(seen ?? {}).filter((id) => seen[id] > 0 && seen[id] === item?.incident?.stories[id]);
   for (const id of item ? [item.id, ...shown] : []) marks.seen[id] = view.now;
   writeMarks(marks);
 }

@@ -20,6 +20,6 @@ export function showIncident(row, { incident }, view, mayGrow) {
     ...kept.map(({ level, text }) =>
       element("li", { title: text ?? "" }, element("span", {}, text ? `Also${level === row.item.level ? "" : ` ${badge(level)}`}:` : "…"), " ", element("bdi", {}, text)),
     ),
-    more > 0 && element("li", {}, element("span", {}, `And ${more.toLocaleString()} more with other numbers or places`)),
+    more > 0 && element("li", {}, element("span", {}, `And ${more.toLocaleString()} more with something new`)),
   ]);
 }

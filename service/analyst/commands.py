@@ -12,6 +12,8 @@ from ...schemas.stories import Name, State, Time
 T = TypeVar("T")
 Term = Annotated[str, Meta(max_length=200)]
 
+UNQUOTED = -1.0  # for a story with news that its row only counted
+
 
 class Edit(Struct, Generic[T], frozen=True):
     """A change to a list, so that what a colleague changed meanwhile stays."""
@@ -38,7 +40,8 @@ class RowCommand(Command, frozen=True, kw_only=True):
     key: str = ""  # of the post shown, which remains when a raised post's story is taken back
     revised_at: Time | None = None  # these two are as the analyst saw them
     level: Level = Level.CRITICAL
-    # Set if the row stood for its whole incident: when each story that it showed had last alerted.
+    # Set if the row stood for its whole incident: when each story that it showed had last alerted,
+    # or UNQUOTED.
     incident: dict[str, float] | None = None
 
 

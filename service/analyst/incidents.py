@@ -9,7 +9,7 @@ from ...alerts.handling import following
 from ...schemas.actions import Action
 from ...schemas.stories import Story
 from ...support.errors import TriageError
-from .commands import Merge, RowCommand, SetPin, SetState, Split, Undo
+from .commands import UNQUOTED, Merge, RowCommand, SetPin, SetState, Split, Undo
 from .queue import Queue
 
 MAX_MERGED = 500  # stories in an incident
@@ -46,13 +46,16 @@ def _others(story: Story, queue: Queue) -> list[Story]:
 
 
 def _others_seen(command: RowCommand, story: Story, queue: Queue) -> list[Story]:
-    """A verdict must not cover news that came after the analyst looked."""
+    """A verdict must not cover news that came after the analyst looked, or was not quoted."""
     if (seen := command.incident) is None:
         return []
+    is_verdict = isinstance(command, SetState) and command.state in ("done", "false_alarm")
     return [
         one
         for one in _others(story, queue)
-        if one.repeats or seen.get(one.story) == one.alerted_at.timestamp()
+        if one.repeats
+        or seen.get(one.story) == one.alerted_at.timestamp()
+        or (seen.get(one.story) == UNQUOTED and not is_verdict)
     ]
 
 

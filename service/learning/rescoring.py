@@ -287,7 +287,8 @@ class _Tally:
 
 
 def _is_due(held: HeldPost, skipped_model: str | None) -> bool:
-    is_finished = held.story and held.story.state in ("done", "false_alarm")
+    story = held.story  # a repeat may have been finished with its incident, unread
+    is_finished = story and story.state in ("done", "false_alarm") and not story.repeats
     return not is_finished and held.post.model not in (skipped_model, ANALYST)
 
 

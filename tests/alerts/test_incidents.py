@@ -10,12 +10,16 @@ from msgspec.structs import replace
 from stories import DAM, DAM_TOLL, FIRE, TOPICS, WEEK, Crash, Desk, groups, scored
 
 from crisis_triage.agents import alert
+from crisis_triage.agents.train.agent import TrainAgent
 from crisis_triage.alerts.incidents import grouping
 from crisis_triage.alerts.incidents.one_alert import OneAlertAnIncident
-from crisis_triage.schemas.records import Location, Place
+from crisis_triage.broker.admin import Admin
+from crisis_triage.schemas.ontology import Level
+from crisis_triage.schemas.records import Location, Place, Rescored
 from crisis_triage.schemas.settings import Settings
 
 PAIRS = (Path(__file__).parents[1] / "data/near-misses.jsonl").read_text("utf-8").splitlines()
+CONFIRMED = f"Officials confirm {DAM_TOLL.format(3)}"
 
 
 def told(*texts, **fields):
@@ -46,6 +50,21 @@ def test_the_same_news_in_other_words_is_one_incident_of_separate_stories():
 @pytest.mark.parametrize("pair", [*map(json.loads, PAIRS)], ids=lambda pair: pair[1])
 def test_near_misses_stay_apart_though_no_place_was_tagged_and_none_is_typed_a_plea(pair):
     assert groups(told(*pair)) == groups(told(*pair[::-1])) == ["0", "1"]
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("Shots fired at a crowded market in Port Alder", "#portalder: shots at crowded market"),
+        ("Shots fired at a crowded market in Marwick", "Crowded market hit by shots in Marwi..."),
+        (
+            "Marwick police hold a man for questioning over the market shooting",
+            "Market shooting in Marwick near Kelderby: police hold man",
+        ),
+    ],
+)
+def test_a_name_in_a_hashtag_a_cut_name_or_a_words_ending_is_no_other_place(pair):
+    assert groups(told(*pair)) == groups(told(*pair[::-1])) == ["01"]
 
 
 def test_a_vague_story_does_not_link_two_towns():
@@ -113,7 +132,7 @@ def test_a_story_that_an_analyst_finds_to_be_a_plea_leaves():
 
 @pytest.mark.parametrize("verdict", ["done", "false_alarm", "claimed"])
 def test_a_repeat_shares_its_incidents_state_but_news_is_open(verdict):
-    desk = told(DAM_TOLL.format(3))
+    desk = told(CONFIRMED)
     desk.act(verdict)
     desk.feed(scored(1, DAM[0])).restart().feed(scored(2, DAM[1]))
     assert [(one.state, one.by) for one in desk.stories] == [(verdict, "Ann")] * 3
@@ -132,11 +151,55 @@ def test_a_repeat_shares_its_incidents_state_but_news_is_open(verdict):
     ],
 )
 def test_a_new_number_level_place_or_watched_term_reopens_an_incident(text, level):
-    desk = told(DAM_TOLL.format(3)).define(watchlist=["dialysis"])
+    desk = told(CONFIRMED).define(watchlist=["dialysis"])
     desk.act("done")
     desk.feed(scored(1, text, level))
     assert groups(desk) == ["01"]
     assert (story(desk, 1).state, story(desk, 1).repeats) == ("open", False)
+
+
+@pytest.mark.parametrize("verdict", ["done", "false_alarm"])
+@pytest.mark.parametrize(
+    "more",
+    [
+        "Gas is leaking",
+        "Dozens dead",
+        "Children on a roof",
+        "The hospital is next",
+        "Grandma sits upstairs, door jammed, phone dying",
+    ],
+)
+def test_a_new_danger_is_open_and_is_sent_though_it_has_no_number_or_name(more, verdict):
+    desk = told(CONFIRMED)
+    desk.act(verdict)
+    assert story(desk.feed(scored(1, DAM[1])), 1).state == verdict
+    desk.feed(scored(2, f"{DAM[0]}. {more}"))
+    assert groups(desk) == ["012"]
+    assert (story(desk, 2).state, story(desk, 2).repeats) == ("open", False)
+    assert "2" in alerts(desk, OneAlertAnIncident())
+
+
+def test_a_confirmation_is_not_taken_for_the_false_alarm_before_it():
+    desk = told(DAM[2])
+    desk.act("false_alarm")
+    desk.feed(scored(1, "Confirmed: Alder dam burst, water pouring through streets of Marwick"))
+    assert (groups(desk), story(desk, 1).state) == (["01"], "open")
+
+
+@pytest.mark.parametrize("by", ["model", "analyst"])
+def test_a_repeat_that_nobody_read_is_open_once_it_is_found_to_be_a_plea(by):
+    desk = told(DAM[0])
+    desk.act("done")
+    desk.feed(scored(1, DAM[1]))
+    if by == "model":
+        marks = Rescored(at=desk.now, highest=Level.HIGH)
+        desk.feed(*(scored(id, DAM[id], needs=["rescue"], rescored=marks) for id in (0, 1)))
+    else:
+        desk.label(story(desk, 1), needs=["rescue"])
+    for _ in range(2):
+        assert groups(desk) == ["0", "1"]
+        assert [story(desk, id).state for id in (0, 1)] == ["done", "open"]
+        desk.restart()
 
 
 def test_a_repeat_that_rises_reopens_its_incident():
@@ -212,12 +275,26 @@ def test_in_a_hurry_stories_alert_alone_and_are_grouped_quietly_later():
     assert (desk.counts["alert"], desk.counts["quiet"]) == (5, 2)
 
 
+class WithoutTopics(Admin):
+    """As if they were deleted during a rebalance."""
+
+    def __init__(self):
+        self.partition_counts, self.topic_id = dict, str
+
+
+def test_the_training_agent_outlives_a_topic_that_is_deleted_during_a_rebalance():
+    settings, trainer = Settings.model_construct(), MagicMock()
+    parts = Mock(), trainer, Mock(), WithoutTopics(), MagicMock(), Mock()
+    agent = TrainAgent(settings, *parts)
+    agent.take_over(())
+    assert agent._partitions == settings.topics.scored.partitions
+
+
 def test_the_agent_puts_grouping_off_only_while_large_batches_keep_coming(monkeypatch):
     desk, clock = Desk(), SimpleNamespace(monotonic=lambda: now)
     monkeypatch.setattr(alert, "time", clock)
     settings = Settings.model_construct(batch_size=1)
-    without_topics = SimpleNamespace(partition_counts=dict)  # as if deleted during the rebalance
-    agent = alert.AlertAgent(settings, Mock(), without_topics, desk, lambda _: MagicMock())
+    agent = alert.AlertAgent(settings, Mock(), WithoutTopics(), desk, lambda _: MagicMock())
     agent.refused = desk.refused
     agent.take_over(range(settings.partitions))
     for now, text in enumerate(DAM, 1):

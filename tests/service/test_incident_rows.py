@@ -83,6 +83,17 @@ def test_a_verdict_leaves_out_news_that_was_not_shown_and_a_colleagues_claim(roo
     assert states(room) == ["done", "claimed", "done", "open", "open"]
 
 
+def test_a_verdict_leaves_out_news_that_the_row_had_no_room_to_quote(room, ann):
+    for dead in range(4, 9):
+        room.score(scored(dead, DAM_TOLL.format(dead), hours=dead / 1000, priority=0.6))
+    whole(ann, "handle", ann.rows()[0], state="claimed")
+    assert states(room) == ["claimed"] * 3 + ["open"] + ["claimed"] * 5
+    whole(ann, "handle", ann.rows()[0], state="done")
+    assert states(room) == ["done"] * 3 + ["open"] + ["claimed"] * 2 + ["done"] * 3
+    whole(ann, "handle", next(r for r in ann.rows() if r["incident"]), state="done")
+    assert ann.texts() == [FIRE]
+
+
 def test_a_new_number_reopens_the_incident_with_its_notes(room, ann):
     ann.do("note", ann.rows()[0], note="Told the county")
     whole(ann, "handle", ann.rows()[0], state="done")
