@@ -141,7 +141,7 @@ class Incidents:
 
     def _without_others_verdict(self, story: Story) -> Story:
         """One that leaves its incident, perhaps as a plea, must be read after all."""
-        if not (status := self._log.handling(story.story).finished_unread(story)):
+        if not (status := story.repeats and self._log.handling(story.story).finished_unread(story)):
             return story
         opening = new_action("open", story, _AGENT, status.at, takes_over_from=status.by)
         self._actions.append(self._log.add(opening))

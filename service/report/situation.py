@@ -58,7 +58,7 @@ class Incident(NamedTuple):
     """An incident's open stories, most urgent first."""
 
     cases: list[Case]
-    news: list[Case]  # those that added a number or a level in the period, latest first
+    news: list[Case]  # those that added something in the period, latest first
     first: Story  # open or not
 
     @property
