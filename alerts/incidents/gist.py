@@ -12,7 +12,7 @@ from ...schemas.records import Location, Place, ScoredPost
 from ...schemas.stories import Story
 from ..wording import Wording, are_apart
 from . import cues
-from .words import Word, cut_word, stem, words_of
+from .words import Word, cut_word, is_ordinary_but_for_its_ending, stem, words_of
 
 _MAX_CHARACTERS = 1000
 _ASKING = frozenset({"SearchAndRescue", "GoodsServices", *Need} - {Need.POWER, Need.ACCESS})
@@ -152,6 +152,8 @@ class Gist:
         (self.names if is_name else self.tags).update(tag.rare_parts)
 
     def _read_rare(self, before: Word, word: Word, has_capitals: bool) -> None:
+        if has_capitals and not word.is_capitalised and is_ordinary_but_for_its_ending(word):
+            return
         if before.text in cues.BEFORE_ANOTHER_NAME and word.is_capitalised:
             self.tags.add(word.text)
         elif word.looks_like_a_name or before.text in cues.BEFORE_A_PLACE or not has_capitals:
@@ -194,6 +196,8 @@ class Gist:
             self._fill(f"pin of {place.name}", str(point))
         if place.country:
             self._fill("in", place.country)
+        for number in filter(str.isdigit, parts) if place.kind == "address" else ():
+            self._fill("address", number)
 
     def _name(self, slot: str, name: str) -> None:
         self.names.add(name)

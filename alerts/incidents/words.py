@@ -42,6 +42,10 @@ def words_of(text: str) -> list[Word]:
     return [*map(_word, _TOKEN.findall(text)), Word()]
 
 
+def is_ordinary_but_for_its_ending(word: Word) -> bool:
+    return _ENDING.sub("", word.text) in cues.ORDINARY
+
+
 def cut_word(text: str) -> str:
     return cut[1].lower() if ("…" in text or "..." in text) and (cut := _CUT.search(text)) else ""
 
@@ -64,12 +68,11 @@ def _word(token: str) -> Word:
         is_acronym = token.isupper() and len(token) <= _ACRONYM_LETTERS
         looks_like_a_name = not (token.islower() or is_acronym or text in cues.DATES)
     parts = tuple(part for part in parts if part not in cues.EMPTY)
-    is_ordinary = token.islower() and not is_tag and _ENDING.sub("", text) in cues.ORDINARY
     return Word(
         text,
         parts,
         stems=tuple(map(stem, parts)),
-        rare_parts=tuple(part for part in parts if not (is_ordinary or part in cues.ORDINARY)),
+        rare_parts=tuple(part for part in parts if part not in cues.ORDINARY),
         is_capitalised=token[0].isupper(),
         looks_like_a_name=looks_like_a_name,
         is_number=text.lstrip("-")[0].isdigit(),

@@ -58,7 +58,7 @@ def test_near_misses_stay_apart_though_no_place_was_tagged_and_none_is_typed_a_p
         ("Shots fired at a crowded market in Port Alder", "#portalder: shots at crowded market"),
         ("Shots fired at a crowded market in Marwick", "Crowded market hit by shots in Marwi..."),
         (
-            "Marwick police hold a man for questioning over the market shooting",
+            "Police in Marwick hold a man for questioning over the market shooting",
             "Market shooting in Marwick near Kelderby: police hold man",
         ),
     ],
@@ -88,6 +88,18 @@ def test_tagged_places_forbid_a_group_where_the_words_alone_would_not():
         for p, n in zip(posts, ["hope", "liberty"], strict=True)
     ]
     assert groups(Desk().feed(*tagged)) == ["0", "1"]
+
+
+def test_a_tagged_house_number_forbids_a_group_though_the_other_post_has_that_number():
+    def at(id, text):
+        start = text.index(" Osier") - 2
+        address = Place(text=text[start : start + 13], start=start, end=start + 13, kind="address")
+        return scored(id, text, places=[address])
+
+    first = at(0, "Gas leak at 14 Osier Mews, engines on scene: 16")
+    for number, expected in ((14, ["01"]), (16, ["0", "1"])):
+        second = at(1, f"Engines on scene after a gas leak at {number} Osier Mews")
+        assert groups(Desk().feed(first, second)) == expected
 
 
 @pytest.mark.parametrize(("lat", "expected"), [(51, ["01"]), (53, ["0", "1"])])

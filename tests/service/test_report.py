@@ -172,11 +172,11 @@ def merge(desk, into, *others):
 
 
 def test_an_incident_is_one_entry_with_what_is_new_and_merged_pleas_are_all_quoted():
-    first = told(1, "3 hurt as the Rockport bridge collapses", needs=[Need.ACCESS], priority=0.74)
+    first = told(1, "3 hurt as the Rockport bridge falls", needs=[Need.ACCESS], priority=0.74)
     desk = later(Desk().feed(first, plea(2, "Gran is in the attic"), plea(3, "Mum is upstairs")), 5)
-    same = told(4, "Bridge collapse at Rockport leaves 3 hurt", needs=[Need.ACCESS], hours=5)
+    same = told(4, "Bridge at Rockport leaves 3 hurt", needs=[Need.ACCESS], hours=5)
     desk.feed(same).feed(told(5, "Now 12 hurt in Rockport", hours=5))
-    merge(desk, "falls", "collapse", "Now 12")
+    merge(desk, "falls", "leaves", "Now 12")
     merge(desk, "Gran", "Mum")
     document = report(desk, "1h")
     assert quoted(document, "Main incidents") == [[first.text, "Now 12 hurt in Rockport"]]
