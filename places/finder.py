@@ -67,12 +67,11 @@ class PlaceFinder:
         # so they are plain dicts that are emptied when full.
         self._places: dict[_Key, list[Place]] = {}  # by the text as it is
         self._mentions: dict[int, list[Mention]] = {}  # by the cut text
-        self._entries: dict[_Key, Sequence[Entry | None]] = {}  # likewise
 
     def _tidy(self) -> None:
         if self._generation != self.gazetteer.generation:
             self._start_afresh()
-        for cache in (self._places, self._mentions, self._entries):
+        for cache in (self._places, self._mentions):
             if len(cache) > self._size:
                 cache.clear()
 
@@ -80,10 +79,8 @@ class PlaceFinder:
         self._tidy()
         known, keys = self._places, [(hash(text), area, at) for text, area, at in texts]
         if new := {key: text for key, text in zip(keys, texts, strict=True) if key not in known}:
-            for (key, text), (cut, found) in zip(
-                new.items(), self._read(new.values()), strict=True
-            ):
-                known[key] = self._pinned(text, cut, found) if found else []
+            for (key, text), found in zip(new.items(), self._read(new.values()), strict=True):
+                known[key] = self._pinned(text, found) if found else []
         return [known[key] for key in keys]
 
     def are_in_area(self, texts: Sequence[Text]) -> list[bool]:
@@ -96,7 +93,7 @@ class PlaceFinder:
                 entry and text.area and _lies_in(text.area, entry)
                 for entry in self._resolved(text, mentions, is_of_area=False)
             )
-            for text, (_, mentions) in zip(texts, self._read(texts), strict=True)
+            for text, mentions in zip(texts, self._read(texts), strict=True)
         ]
 
     def _was_sent_from(self, text: Text) -> bool:
@@ -112,13 +109,12 @@ class PlaceFinder:
             self._note(error)
             return True
 
-    def _read(self, texts: Iterable[Text]) -> list[tuple[int, list[Mention]]]:
-        """The hash of each cut text, and its mentions in the whole one. Texts that differ only in
-        links, handles or `RT @name:` are tagged once."""
+    def _read(self, texts: Iterable[Text]) -> list[list[Mention]]:
+        """Texts that differ only in links, handles or `RT @name:` are tagged once."""
         known, cuts = self._mentions, [_Cut.of(text.text) for text in texts]
         new = [*{cut.text for cut in cuts if hash(cut.text) not in known}]
         known.update(zip(map(hash, new), self._tagged(new), strict=True))
-        return [(key := hash(cut.text), cut.restored(known[key])) for cut in cuts]
+        return [cut.restored(known[hash(cut.text)]) for cut in cuts]
 
     def _tagged(self, texts: Sequence[str]) -> list[list[Mention]]:
         """If tagging fails, halves are tried until the text to blame is alone."""
@@ -132,6 +128,8 @@ class PlaceFinder:
         return self._tagged(texts[: len(texts) // 2]) + self._tagged(texts[len(texts) // 2 :])
 
     def _completed(self, text: str, mentions: list[Mention]) -> list[Mention]:
+        if not mentions and not self.gazetteer.first_words:
+            return mentions
         parts = [part for whole in _at_most(mentions) for part in self._parted(text, whole)]
         return _at_most(_with_towns(text, self._with_own_names(text, parts)))
 
@@ -176,11 +174,9 @@ class PlaceFinder:
             if count == MAX_PLACES:
                 return
 
-    def _pinned(self, text: Text, cut: int, mentions: list[Mention]) -> list[Place]:
-        if not (entries := self._entries.get(key := (cut, text.area, text.location))):
-            entries = self._entries[key] = self._resolved(text, mentions)
+    def _pinned(self, text: Text, mentions: list[Mention]) -> list[Place]:
         places: list[Place] = []
-        for mention, entry in zip(mentions, entries, strict=True):
+        for mention, entry in zip(mentions, self._resolved(text, mentions), strict=True):
             # A part of another place is worth listing only for its pin.
             if entry or not any(place.end >= mention.end for place in places):
                 places.append(_place(text.text, mention, entry))
@@ -270,6 +266,8 @@ def _is_part_of(text: str, whole: Mention, start: int, end: int) -> bool:
 def _at_most(mentions: list[Mention]) -> list[Mention]:
     """In the order of the text. Of too many, the addresses are kept first."""
     short = [mention for mention in mentions if mention.end - mention.start <= _MAX_CHARACTERS]
+    if len(short) < 2:
+        return short
     kept = sorted(short, key=lambda mention: mention.kind != "address")[:MAX_PLACES]
     return sorted(kept, key=lambda mention: (mention.start, -mention.end))
 

@@ -5,7 +5,8 @@ coordinates and its other places multiply it. One more weight stands for the pla
 gazetteer lists. A name is pinned only if one spot has most of the total."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import regex
@@ -66,6 +67,7 @@ class Resolver:
     def __init__(self, gazetteer: Gazetteer) -> None:
         self._gazetteer = gazetteer
         self._candidates = lru_cache(5000)(self._weigh)
+        self._choices = lru_cache(2000)(self._choose_each)  # many posts name the same few places
 
     def resolve(
         self,
@@ -74,19 +76,26 @@ class Resolver:
         area: Area | None = None,
         location: Location | None = None,
         is_of_area: bool = True,
-    ) -> list[Entry | None]:
+    ) -> Sequence[Entry | None]:
         """`is_of_area` says that the post is known to belong to the event with that area."""
-        each = [self._candidates(text[m.start : m.end], m.kind, area, is_of_area) for m in mentions]
+        names = tuple([(text[start:end], kind) for start, end, kind in mentions])
+        joints = tuple([_adjoin(text, *pair) for pair in pairwise(mentions)])
+        return self._choices(names, joints, area, location, is_of_area)
+
+    def _choose_each(
+        self,
+        names: Sequence[tuple[str, PlaceKind]],
+        joints: Sequence[bool],
+        area: Area | None,
+        location: Location | None,
+        is_of_area: bool,
+    ) -> Sequence[Entry | None]:
+        """`joints` say of each name whether the next adjoins it."""
+        each = [self._candidates(name, kind, area, is_of_area) for name, kind in names]
         if len(each) == 1 and not location:
             return [each[0].choice]
-        return [
-            _Context.of(text, mentions, each, at, area if is_of_area else None, location).choose(
-                one
-            )
-            if one.weighed
-            else None
-            for at, one in enumerate(each)
-        ]
+        context = partial(_Context.of, each, joints, area if is_of_area else None, location)
+        return [context(at).choose(one) if one.weighed else None for at, one in enumerate(each)]
 
     def alone(self, name: str) -> tuple[Entry | None, list[Entry]]:
         """For a name that a user typed: the place that is meant, and all that have the name, the
@@ -136,7 +145,7 @@ class Resolver:
 
     def _spelled(self, name: str, kind: PlaceKind) -> list[tuple[Found, float]]:
         """By the first spelling that the gazetteer knows."""
-        for key, stated in dict.fromkeys(spellings(name)):
+        for key, stated in spellings(name):
             weighed = []
             for found in self._gazetteer.find(key):
                 if not found.entry.kind:
@@ -204,12 +213,11 @@ class _Context(NamedTuple):
     @classmethod
     def of(
         cls,
-        text: str,
-        mentions: Sequence[Mention],
         each: Sequence[Candidates],
-        at: int,
+        joints: Sequence[bool],
         area: Area | None,
         location: Location | None,
+        at: int,
     ) -> "_Context":
         nearby = each[max(0, at - _NEIGHBOURS) : at + _NEIGHBOURS + 1]
         others = {one.choice for one in nearby if one.choice and one is not each[at]}
@@ -220,8 +228,8 @@ class _Context(NamedTuple):
         return cls(
             [region for region in regions if not _says_no_more(region, area)],
             [other.point for other in others if not other.is_coarse] + [*filter(None, [location])],
-            each[at - 1] if _adjoin(text, mentions, at - 1) else None,
-            each[at + 1] if _adjoin(text, mentions, at) and not is_listed else None,
+            each[at - 1] if at and joints[at - 1] else None,
+            each[at + 1] if at < len(joints) and joints[at] and not is_listed else None,
         )
 
     def choose(self, own: Candidates) -> Entry | None:
@@ -270,12 +278,9 @@ def _qualifies_any(outer: Entry, inner: Candidates) -> bool:
     )
 
 
-def _adjoin(text: str, mentions: Sequence[Mention], first: int) -> bool:
-    """Whether the next mention follows this one as a region follows its town."""
-    if not 0 <= first < len(mentions) - 1:
-        return False
-    end, start = mentions[first].end, mentions[first + 1].start
-    return end <= start and bool(_QUALIFIES.fullmatch(text, end, start))
+def _adjoin(text: str, first: Mention, second: Mention) -> bool:
+    """Whether the second follows the first as a region follows its town."""
+    return first.end <= second.start and bool(_QUALIFIES.fullmatch(text, first.end, second.start))
 
 
 def _choose(weighed: Sequence[Weighed], unlisted: float, kind: PlaceKind | None) -> Entry | None:
