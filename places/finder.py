@@ -12,9 +12,9 @@ import regex
 from ..schemas.events import Area
 from ..schemas.records import Location, Place
 from .gazetteer import Gazetteer
-from .index import Entry
+from .index import Entry, Naming
 from .mentions import Mention
-from .names import key_in_full, name_key, name_words
+from .names import key_in_full, name_key, name_words, spellings
 from .resolution import Resolver
 
 log = logging.getLogger(__name__)
@@ -33,6 +33,7 @@ _AFTER_A_STREET = regex.compile(
 )
 # A Chinese or Japanese address runs from its province, through its city, to the house.
 _CITY_FIRST = regex.compile(r"(?:\w{2,3}[県都府省]|北海道)?(\w{1,5}?市市?+)(?=\w)")
+_CITY = re.compile(r" city\b(?! of\b)", re.IGNORECASE)
 _AND = re.compile(r" (?:and|y|e|et|und|ve|dan) ")
 _ENDS_A_STREET = frozenset({"no", "apt", "apartment", "unit", "flat", "suite"})
 
@@ -130,16 +131,29 @@ class PlaceFinder:
     def _completed(self, text: str, mentions: list[Mention]) -> list[Mention]:
         if not mentions and not self.gazetteer.first_words:
             return mentions
-        parts = [part for whole in _at_most(mentions) for part in self._parted(text, whole)]
+        parts = [part for whole in _at_most(mentions) for part in self._recut(text, whole)]
         return _at_most(_with_towns(text, self._with_own_names(text, parts)))
 
-    def _parted(self, text: str, mention: Mention) -> list[Mention]:
-        """The tagger may take "Katy and Humble" for one name, as "Trinidad and Tobago" is."""
+    def _recut(self, text: str, mention: Mention) -> list[Mention]:
+        """The tagger may cut "Mexico City" short, or take "Katy and Humble" for one name, as
+        "Trinidad and Tobago" is."""
         start, end, kind = mention
-        gap = kind not in ("address", "site") and _AND.search(text, start, end)
-        if not gap or self._resolver.knows(text[start:end], kind):
+        if kind in ("address", "site"):
+            return [mention]
+        city = _CITY.match(text, end)
+        is_name = city and (kind == "town" or not city[0].islower())  # not "a Texas city"
+        if city and is_name and self._is_main_name(text[start : city.end()]):
+            return [Mention(start, city.end(), "town")]
+        gap = _AND.search(text, start, end)
+        if not gap or self._is_listed(text[start:end]):
             return [mention]
         return [Mention(start, gap.start(), kind), Mention(gap.end(), end, kind)]
+
+    def _is_main_name(self, name: str) -> bool:
+        return any(found.naming == Naming.MAIN for found in self.gazetteer.find(name_key(name)))
+
+    def _is_listed(self, name: str) -> bool:
+        return any(any(self.gazetteer.find(spelling.key)) for spelling in spellings(name))
 
     def _with_own_names(self, text: str, mentions: list[Mention]) -> list[Mention]:
         """A team's names of several words are found even where the tagger missed or split them."""

@@ -18,9 +18,9 @@ _SHORT_AT_END |= {"mah": "mahallesi", "mh": "mahallesi", "cad": "caddesi", "cd":
 _SHORT_AT_END |= {"sok": "sokak", "sk": "sokak", "sokagi": "sokak"}
 
 # Words beside a name that say what kind of place it is, or which part of it. They are folded.
-_TOWN = """city town village municipality ciudad pueblo municipio barrio cidade ville comune kota
-aldea colonia urbanizacion urb sector
-desa barangay brgy koyu ilcesi mahallesi مدينه قريه بلده مركز منطقه حي ضاحيه"""
+_QUARTER = "barrio bairro colonia urbanizacion urb sector barangay brgy mahallesi حي ضاحيه"
+_TOWN = f"""city town village municipality ciudad pueblo municipio cidade ville comune kota aldea
+desa koyu ilcesi مدينه قريه بلده مركز منطقه {_QUARTER}"""
 _REGION = """county parish district dist province state region governorate prefecture department
 island provincia estado departamento distrito condado isla kabupaten ili
 محافظه ولايه اقليم لواء دوله"""
@@ -70,27 +70,29 @@ class Spelling(NamedTuple):
 
     key: str
     kind: PlaceKind | None = None
+    is_quarter: bool = False
 
 
 def spellings(name: str) -> Iterator[Spelling]:
     """The name as it is written, and then with more and more taken off it."""
     yield Spelling(name_key(name))
-    words, kind = _in_full(_AFTER_APOSTROPHE.sub("", name)), None
+    words, kind, is_quarter = _in_full(_AFTER_APOSTROPHE.sub("", name)), None, False
     while words:
         for first in _without_prefix(words[0]):
-            yield Spelling(name_key("".join([first, *words[1:]])), kind)
+            yield Spelling(name_key("".join([first, *words[1:]])), kind, is_quarter)
         if len(words) == 1:
             break
         if words[-1] in _KIND_OF_WORD:
-            kind, words = kind or _KIND_OF_WORD[words[-1]], words[:-1]
+            word, words = words[-1], words[:-1]
         elif classes := [w for w in _without_prefix(words[0]) if w in _KIND_OF_WORD]:
-            kind, words = kind or _KIND_OF_WORD[classes[0]], words[1 + (words[1] in _LINKS) :]
+            word, words = classes[0], words[1 + (words[1] in _LINKS) :]
         elif words[0] == "the":
-            words = words[1:]
+            word, words = "the", words[1:]
         else:
             break
+        kind, is_quarter = kind or _KIND_OF_WORD.get(word), is_quarter or word in _QUARTER.split()
     if words and (bare := _ENDING.sub("", whole := "".join(words))) != whole:
-        yield Spelling(name_key(bare), kind)
+        yield Spelling(name_key(bare), kind, is_quarter)
 
 
 def name_words(text: str) -> list[regex.Match[str]]:

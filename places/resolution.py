@@ -26,6 +26,7 @@ _IN_AREA, _NEAR_AREA = 300, 15
 _IN_ANY_AREA = 30  # for a post that is not yet known to be about that area
 _OWN = 30  # a team lists the places where it works
 _OTHER_NAME, _CODE = 0.12, 0.002
+_QUARTER = 1000  # at most, since "barrio Buenos Aires" is no likelier for the size of that city
 _QUALIFIED, _CONTRADICTED = 300, 0.001  # "Paris, Texas", for the Paris in Texas and for the others
 _IN_NAMED_REGION, _NEAR_NAMED_TOWN = 15, 15
 _NEAR_KM, _FAR_FROM_NAMED_TOWN = 80, 0.0001
@@ -107,9 +108,6 @@ class Resolver:
         bounded = [entry for _, entry in weighed if entry.radius_km != UNBOUNDED_KM]
         return _choose(weighed, 0, None), list(dict.fromkeys(bounded))
 
-    def knows(self, name: str, kind: PlaceKind) -> bool:
-        return bool(self._named(name, kind))
-
     def _weigh(self, name: str, kind: PlaceKind, area: Area | None, is_of_area: bool) -> Candidates:
         weighed = []
         for found, weight in self._named(name, kind):
@@ -145,7 +143,7 @@ class Resolver:
 
     def _spelled(self, name: str, kind: PlaceKind) -> list[tuple[Found, float]]:
         """By the first spelling that the gazetteer knows."""
-        for key, stated in spellings(name):
+        for key, stated, is_quarter in spellings(name):
             weighed = []
             for found in self._gazetteer.find(key):
                 if not found.entry.kind:
@@ -153,6 +151,8 @@ class Resolver:
                 weight = _by_name(found, name) * _OF_KIND[kind][found.entry.kind]
                 if stated and found.entry.kind != stated:
                     weight *= 0.05
+                if is_quarter and not found.is_own:
+                    weight = 0 if found.entry.is_coarse else min(weight, _QUARTER)
                 if weight:
                     weighed.append((found, weight))
             if weighed:

@@ -136,6 +136,33 @@ def test_towns_that_the_tagger_ran_together_are_pinned(text, within, expected):
     assert [place.name for place in places_in(text, within)] == expected
 
 
+@pytest.mark.parametrize(
+    ("text", "within", "expected"),
+    [
+        ("[barrio Buenos Aires]", None, None),
+        ("[Colonia Roma]", "Oaxaca", None),
+        ("[حي المرج]", "Egypt", None),
+        ("[urbanización Levittown]", "Puerto Rico", "PR"),
+    ],
+)
+def test_a_quarter_is_not_taken_for_the_far_city_that_it_is_named_after(text, within, expected):
+    assert places_in(text, within)[0].country == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Quake in [Mexico] City", ("Mexico City", "Mexico City")),
+        ("[Kansas|region] City is flooded", ("Kansas City", "Kansas City")),
+        ("A [Texas|region] city is flooded", ("Texas", "Texas")),
+        ("[Houston] city hall", ("Houston", "Houston")),
+    ],
+)
+def test_a_city_is_not_cut_down_to_its_region(text, expected):
+    [place] = places_in(text, "Missouri, US" if "Kansas" in text else None)
+    assert (place.text, place.name) == expected
+
+
 def test_copies_are_tagged_once_and_each_has_its_own_offsets():
     finder = PlaceFinder(marks := Marks(), world())
     first = marks.read("🙏 @jo http://t.co/a boats to [Houston] @al [12 Oak St|address]")
