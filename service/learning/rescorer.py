@@ -37,6 +37,7 @@ log = logging.getLogger(__name__)
 _RECENT_HOURS, _MOST_POSTS = 24, 50_000  # outside stories, of a pass that nobody asked for
 _AT_ONCE = 3  # events
 _SECONDS_WHEN_BEHIND = 5  # between steps
+_FITTING_SECONDS = 60  # a label this close before a pass may not have been in its model
 _ABSENT_SECONDS = 30  # a training agent may be starting again
 
 
@@ -146,7 +147,8 @@ class Rescorer:
         )
         request = self._request(event, last)
         hours = min(request.hours if request else _RECENT_HOURS, self.settings.retention_hours)
-        scope = Scope(self.clock() - 3600 * hours, _MOST_POSTS, skips_model=row.model)
+        since, keeps_alerts = self.clock() - 3600 * hours, self._follows_stream_alone(event, last)
+        scope = Scope(since, _MOST_POSTS, skips_model=row.model, keeps_alerts=keeps_alerts)
         if request:
             self.rules.refresh(to_end=True)
             scope = Scope(scope.since, matcher=EventMatcher(self.rules.rows.values()))
@@ -156,6 +158,15 @@ class Rescorer:
         self._record(row)
         self._schedule.note_start(event)
         self._running.append(_Running(row, request, work, work.steps(scope)))
+
+    def _follows_stream_alone(self, event: str, last: Rescoring | None) -> bool:
+        """Each CrisisMatch update starts afresh, so it may not raise what the last one did. That
+        alone must not take a plea out of the queue before anybody has read it."""
+        models = self._history.models(event)
+        if models.rolled_back_at or not (models.current and models.current.kind == "crisismatch"):
+            return False
+        followed_at = last.started_at.timestamp() - _FITTING_SECONDS if last and last.result else 0
+        return self.data.labels.changed_at.get(event, 0) <= followed_at
 
     def _finish(self, running: _Running, error: str | None = None) -> None:
         row, request = running.row, running.request

@@ -43,6 +43,7 @@ class Scope(NamedTuple):
     most: int | None = None  # with no limit on posts, there is none on the records read either
     skips_model: str | None = None  # posts that this model scored are left as they are
     matcher: EventMatcher | None = None  # given to take in `unassigned` posts
+    keeps_alerts: bool = False  # at their levels
 
 
 @dataclass
@@ -83,7 +84,8 @@ class RescoringPass:
             due = partial(filter, lambda held: _is_due(held, scope.skips_model))
             for scored in self._scored(own, keys, due):
                 yield
-                self.publisher.publish([m for pair in own.still(scored) for m in self._move(*pair)])
+                pairs = [p for p in own.still(scored) if not (scope.keeps_alerts and _sinks(*p))]
+                self.publisher.publish([m for pair in pairs for m in self._move(*pair)])
 
     def note_deleted(self, keys: Collection[str]) -> None:
         for recent in self._opened:
@@ -290,6 +292,10 @@ def _is_due(held: HeldPost, skipped_model: str | None) -> bool:
     story = held.story  # a repeat may have been finished with its incident, unread
     is_finished = story and story.state in ("done", "false_alarm") and not story.repeats
     return not is_finished and held.post.model not in (skipped_model, ANALYST)
+
+
+def _sinks(held: HeldPost, later: ScoredPost) -> bool:
+    return is_urgent(held.post) and later.level.rank < held.post.level.rank
 
 
 def _as_post(record: ScoredPost, event: str | None) -> Post:

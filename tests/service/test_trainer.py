@@ -11,11 +11,12 @@ from prometheus_client import REGISTRY
 from stories import START, Reader, Streams, scored
 
 from crisis_triage.adaptation.evidence import digest
-from crisis_triage.adaptation.proposer import UpdateProposer
+from crisis_triage.adaptation.proposer import Proposal, UpdateProposer
 from crisis_triage.adaptation.sample import Sample
 from crisis_triage.adaptation.store import ModelStore
 from crisis_triage.agents.train import metrics
 from crisis_triage.broker.control import ControlTable
+from crisis_triage.models.bundle.update import Update
 from crisis_triage.models.scorer import Scorer
 from crisis_triage.places.finder import PlaceFinder
 from crisis_triage.places.gazetteer import Gazetteer
@@ -404,3 +405,21 @@ def test_a_crisismatch_update_needs_no_labels_and_lets_quick_fits_go_first(clust
         worker.run()
         worker.trainer.start_crisis_match(sample.counts())
     assert (kinds("fire"), kinds("unassigned")) == (["crisismatch"], [])
+
+
+@pytest.mark.parametrize("has_labels", [False, True])
+def test_a_stream_update_alone_takes_back_no_alert(cluster, worker, has_labels):
+    promoter, now = worker.trainer.promoter, datetime.fromtimestamp(cluster.now, UTC)
+    event, proposal = "flood", Proposal(Update.unchanged(worker.rescorer.scorer.width), "")
+    if not has_labels:
+        cluster.logs[cluster.topics.labels.name].clear()
+    worker.run(owns=lambda event: False)
+    decision = proposal.decision("crisismatch", 0, now)
+    promoter.promote(proposal.update, promoter.history.models(event), decision, frozenset(), False)
+    texts = {"raised": ("praying for all", "high"), "missed": ("stuck roof rescue", "low")}
+    posts = [scored(id, *rest, event=event, model="earlier") for id, rest in texts.items()]
+    cluster.publish(map(cluster.topics.scored.message, posts))
+    worker.trainer.update_models = lambda owns: promoter.history.refresh()  # and no quick fit
+    worker.follow(8)
+    later = cluster.topics.scored.records(cluster.logs[cluster.topics.scored.name][2:])
+    assert {post.id for post in later} == ({"raised", "missed"} if has_labels else {"missed"})
