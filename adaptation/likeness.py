@@ -1,6 +1,7 @@
 """Which posts are like those that analysts lowered or raised, and how far they should move."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..models.decision.correction import LOWERED, RAISED, Flags, nearness
 from ..models.decision.targets import PRIORITY, Array
@@ -18,7 +19,7 @@ _MOST, _NEARLY_ALL = 0.6, 0.85
 
 
 def fit_likeness(
-    views: Views, answers: Array, shown: Array, uses_text: bool
+    views: Views, answers: Array, shown: NDArray[np.intp], uses_text: bool
 ) -> tuple[Array, Array]:
     """The pulls of the two likenesses, and each post's nearness with its own label left out.
 

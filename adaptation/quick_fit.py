@@ -40,7 +40,7 @@ _PRIORS = {
 }
 _NO_TEXT = (0.0, 0.0)
 _CHOOSING_POSTS = 300  # the cost grows with the cube, so beyond this only one choice is fitted
-_MIN_POSITIVES, _OFTEN_PREDICTED = 2, 0.25
+_OFTEN_PREDICTED = 0.25
 _THRESHOLD_SHARE, _LOWEST_THRESHOLD = 0.38, 0.05
 
 
@@ -206,7 +206,7 @@ def _types_with_evidence(answers: Array, labelled: ReadPosts) -> Flags:
     chances = sigmoid(labelled.readings.logits[:, :PRIORITY])
     predicted = chances >= labelled.calibration.threshold_row()
     often_predicted = (predicted & known).sum(axis=0) > _OFTEN_PREDICTED * known.sum(axis=0)
-    return often_predicted | (np.nansum(answers, axis=0) >= _MIN_POSITIVES)
+    return often_predicted | (answers == 1).any(axis=0)
 
 
 def _threshold(chances: Array) -> float:
