@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -15,6 +16,7 @@ from ..schemas.ontology import ACTIONABLE, LEVEL_BOUNDS, TYPES
 ACTIONABLE_TYPES = [index for index, name in enumerate(TYPES) if name in ACTIONABLE]
 
 _MIN_GAIN = 0.002  # of the loss; less is not worth a swap
+# Among so many look-alikes, one or two always lie just under an alert.
 _GUARDS_MISSED, _GUARDS_FALSE = 1, 2
 _MIN_PAIRS, _MOST_PAIRS_LOST = 50, 0.02
 _NOTABLE_MOVE, _MIN_MOVED = 0.1, 0.02  # in priority, and as a share of the sample
@@ -34,22 +36,30 @@ def guard_posts() -> list[GuardPost]:
     )
 
 
+class Share(NamedTuple):
+    """Of the sample. Near-copies can be a flood, and can also hide what befalls the other posts."""
+
+    of_all: float
+    of_originals: float
+
+
 @dataclass(frozen=True)
 class AlertRates:
     """Which guard posts a model alerts, and what shares of the event's sample."""
 
     guards: Flags
-    alerted: float
-    critical: float
-    actionable: float
+    alerted: Share
+    critical: Share
+    actionable: Share
 
     @classmethod
-    def of(cls, decisions: Decisions) -> "AlertRates":
-        """From its decisions on the guard posts, followed by the sample."""
+    def of(cls, decisions: Decisions, originals: Flags) -> "AlertRates":
+        """From its decisions on the guard posts, followed by the sample with these `originals`."""
         guards = len(guard_posts())
         alerted, critical = (decisions.priority > bound for bound in LEVEL_BOUNDS[1:])
         actionable = decisions.types[:, ACTIONABLE_TYPES].sum(axis=1) > 0
-        shares = (float(flags[guards:].mean()) for flags in (alerted, critical, actionable))
+        samples = (flags[guards:] for flags in (alerted, critical, actionable))
+        shares = (Share(float(own.mean()), float(own[originals].mean())) for own in samples)
         return cls(alerted[:guards], *shares)
 
 
@@ -98,16 +108,17 @@ def check_alerts(alerts: AlertRates, base: AlertRates) -> GateResult:
     figures = {
         "guards_missed": int((urgent & base.guards & ~alerts.guards).sum()),
         "guards_false": int((~urgent & ~base.guards & alerts.guards).sum()),
-        "alert_share": alerts.alerted,
-        "base_alert_share": base.alerted,
-        "critical_share": alerts.critical,
+        "alert_share": alerts.alerted.of_all,
+        "base_alert_share": base.alerted.of_all,
+        "critical_share": alerts.critical.of_all,
     }
+    kept = alerts.alerted.of_originals
     refusals = {
         "it would miss pleas among the guard posts": figures["guards_missed"] > _GUARDS_MISSED,
         "it would alert harmless guard posts": figures["guards_false"] > _GUARDS_FALSE,
         "it would flood you with alerts": _floods(alerts.alerted, base.alerted, 0.15),
         "it would make too many posts Critical": _floods(alerts.critical, base.critical, 0.04),
-        "it would take most alerts away": alerts.alerted < base.alerted / 3 - 0.01,
+        "it would take most alerts away": kept < base.alerted.of_originals / 3 - 0.01,
     }
     return GateResult(
         next((reason for reason, failed in refusals.items() if failed), None), figures
@@ -116,10 +127,11 @@ def check_alerts(alerts: AlertRates, base: AlertRates) -> GateResult:
 
 def check_types(alerts: AlertRates, base: AlertRates) -> GateResult:
     floods = _floods(alerts.actionable, base.actionable, 0.2)
-    figures = {"actionable_share": alerts.actionable}
+    figures = {"actionable_share": alerts.actionable.of_all}
     return GateResult("it would call too many posts actionable" if floods else None, figures)
 
 
-def _floods(share: float, base: float, allowance: float) -> bool:
+def _floods(share: Share, base: Share, allowance: float) -> bool:
     """More than doubled, and by more than the allowance; or half of what was left."""
-    return share > min(max(2 * base, base + allowance), (1 + base) / 2)
+    pairs = zip(share, base, strict=True)
+    return any(new > min(max(2 * old, old + allowance), (1 + old) / 2) for new, old in pairs)

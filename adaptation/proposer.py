@@ -15,7 +15,6 @@ from ..schemas.ontology import ALERTS_ABOVE, IRRELEVANT
 from .crisis_match import Learned, Posts, crisis_match
 from .evidence import Evidence, digest
 from .gate import (
-    AlertRates,
     GateResult,
     check_alerts,
     check_losses,
@@ -33,6 +32,7 @@ from .views import PostReader, ReadPosts, WordView
 MIN_STREAM_POSTS = 200
 _SAMPLE_POSTS = 500  # enough to tell a share of alerts to within a few points
 _FEW_POSTS = 50
+_MIN_ORIGINALS = 100
 _MIN_PSEUDO_LABELS = 10  # of each side
 _MIN_POSTS_A_WORD = 3
 
@@ -74,7 +74,8 @@ class UpdateProposer:
         labelled, trial = self.read(evidence.texts), self._trial_posts(evidence)
         sample = self.read(_sample(evidence))
         stream = current and current.correction.stream
-        base, rates = AlertRates.of(trial.decide(None)), rates_on(trial)
+        rates = rates_on(trial)
+        base = rates(None)
         # Labels come first: the stream gets only the room that they leave.
         fit = restrained_fit(quick_fit(evidence, labelled, sample, stream), labelled, rates, base)
         stream = stream and restrained_stream(fit.correction, stream, rates, base)
@@ -96,7 +97,7 @@ class UpdateProposer:
             return Proposal(None, result.refusal, result.figures | fit.figures)
         held_out = dict(zip(evidence.digests, fit.held_out, strict=True))
         stream_learned = current.stream_learned if current and stream else frozenset()
-        update = Update(fit.correction, None, frozenset(), held_out, None, stream_learned)
+        update = Update(fit.correction, None, frozenset(), held_out, stream_learned)
         return Proposal(update, _lesson(fit), result.figures | fit.figures)
 
     def crisis_match(self, evidence: Evidence, current: Update | None) -> Proposal:
@@ -109,6 +110,8 @@ class UpdateProposer:
         current = current or Update.unchanged(self._scorer.width)
         taught = _with_stream(current, None)
         stream = _Stream(self.read(texts, current.top), self._high)
+        if len(stream.posts) < _MIN_ORIGINALS:
+            return Proposal(None, "the stream has too few posts that are not near-copies")
         if not stream.has_both_sides(taught.correction):
             return Proposal(
                 None, "the stream has too few alerts, or too few other posts, to learn from"
@@ -129,7 +132,7 @@ class UpdateProposer:
                 return Proposal(taught, reason, figures | ranking.figures)
 
         rates = rates_on(self._trial_posts(evidence, current))
-        base = AlertRates.of(self._trial_posts(evidence).decide(None))
+        base = (rates_on(self._trial_posts(evidence)) if current.top else rates)(None)
         allowed = restrained_stream(taught.correction, words, rates, base)
         update = replace(_with_stream(current, allowed or words), stream_learned=frozenset(labels))
         after, before = (stream.posts.decide(own.correction) for own in (update, current))
@@ -161,10 +164,11 @@ class UpdateProposer:
 
 
 class _Stream:
-    """An event's unlabelled posts, as CrisisMatch reads them."""
+    """An event's unlabelled posts, as CrisisMatch reads them: without near-copies, by which a bot
+    could set the rarity of words, and the scale and the zero of all that is learned."""
 
     def __init__(self, posts: ReadPosts, high: float) -> None:
-        self.posts = posts
+        self.posts = posts = posts.take(np.flatnonzero(posts.originals()))
         self._high = high
         self._view = WordView(posts.bags, _MIN_POSTS_A_WORD)
         self._features = self._view.features(posts.bags)
@@ -187,10 +191,8 @@ class _Stream:
 
 
 def _with_stream(update: Update, words: WordWeights | None) -> Update:
-    if stand_in := update.stand_in:
-        stand_in = replace(stand_in, correction=replace(stand_in.correction, stream=words))
     correction = replace(update.correction, stream=words)
-    return replace(update, correction=correction, stand_in=stand_in, stream_learned=frozenset())
+    return replace(update, correction=correction, stream_learned=frozenset())
 
 
 def _sample(evidence: Evidence) -> list[str]:

@@ -8,7 +8,7 @@ from ..models.decision.correction import Correction
 from ..models.decision.targets import PRIORITY
 from ..models.decision.words import WordWeights
 from ..schemas.ontology import IRRELEVANT
-from .gate import ACTIONABLE_TYPES, AlertRates, check_alerts, check_types
+from .gate import ACTIONABLE_TYPES, AlertRates, check_alerts, check_types, guard_posts
 from .quick_fit import QuickFit
 from .regression import widened
 from .views import ReadPosts
@@ -17,7 +17,7 @@ _STRENGTHS = (1, 0.8, 0.65, 0.5, 0.35, 0.2, 0)
 _LOWERINGS = (0.25, 0.5, 1)  # in logits; tried before any strength, since they keep the order
 
 T = TypeVar("T")
-Rates = Callable[[Correction], AlertRates]
+Rates = Callable[[Correction | None], AlertRates]
 
 
 def restrained_fit(fit: QuickFit, labelled: ReadPosts, rates: Rates, base: AlertRates) -> QuickFit:
@@ -56,7 +56,8 @@ def restrained_stream(
 
 
 def rates_on(trial: ReadPosts) -> Rates:
-    return lambda correction: AlertRates.of(trial.decide(correction))
+    originals = trial.take(range(len(guard_posts()), len(trial))).originals()
+    return lambda correction: AlertRates.of(trial.decide(correction), originals)
 
 
 def _first(candidates: Iterable[T], passes: Callable[[T], bool]) -> T:

@@ -10,16 +10,17 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from ..models.bundle.base import checksum
-from ..models.decision.correction import Changes, Correction
+from ..models.decision.correction import Changes, Correction, Flags
 from ..models.decision.rule import Calibration, Decisions
 from ..models.decision.targets import Array
-from ..models.decision.words import Bag, WordWeights, bags_of
+from ..models.decision.words import BUCKET_BITS, Bag, WordWeights, bags_of
 from ..models.onnx.runtime import open_session
 from ..models.readings import Readings
 from ..models.scorer import Scorer
 
 _CACHED_POSTS = 30_000
 _MIN_POSTS_A_WORD = 2  # so a name or a number that is in one post never enters an update
+_COPY_COSINE, _POSTS_AT_ONCE = 0.7, 500
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,18 @@ class ReadPosts:
 
     def take(self, rows: Sequence[int] | NDArray[np.intp]) -> "ReadPosts":
         return ReadPosts(self.readings.take(rows), [self.bags[r] for r in rows], self.calibration)
+
+    def originals(self) -> Flags:
+        """The posts that are no near-copy of an earlier one. All words count alike here: weighed
+        by rarity, the words of a bot that fills the sample would count for nothing."""
+        sizes = np.array([*map(len, self.bags)])
+        cells = np.repeat(sizes**-0.5, sizes), np.concatenate(self.bags), np.r_[0, sizes.cumsum()]
+        unit, is_copy = csr_array(cells, shape=(len(self), 2**BUCKET_BITS)), []
+        for start in range(0, len(self), _POSTS_AT_ONCE):
+            stop = start + _POSTS_AT_ONCE
+            cosines = (unit[start:stop] @ unit[:stop].T).toarray()
+            is_copy.append(np.tril(cosines > _COPY_COSINE, start - 1).any(axis=1))
+        return ~np.concatenate(is_copy)
 
     def changes(self, correction: Correction) -> Changes:
         sums = [*correction.word_sums(self.bags)]

@@ -1,7 +1,7 @@
 """Windows of text into decisions: by the screen where a post is plainly no alert, and otherwise by
 the full model. Which of them decides depends only on the text and the event's model."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, pairwise, zip_longest
 from typing import NamedTuple
@@ -126,13 +126,13 @@ class Cascade:
         irrelevant = readings.logits[:, IRRELEVANT] - self._irrelevant
         passes |= (irrelevant >= 0) & (irrelevant < _SURELY_IRRELEVANT)
         likely = priority + _URGENCY_SPREADS * spreads
-        passes |= [bool(model.top and not model.stand_in) for model, _ in owners]
+        passes |= [bool(model.top) for model, _ in owners]
         # Only the first exit's urgency is used, so later ones needn't ask of a window that passes.
         open_rows = range(len(owners)) if at is self.exits[0] else np.flatnonzero(~passes).tolist()
         if not (rows := [row for row in open_rows if owners[row].model.correction]):
             return passes, likely
         owners_of_rows = [owners[row] for row in rows]
-        changes = _changes(readings.embeddings[rows], owners_of_rows, screened=[True] * len(rows))
+        changes = _changes(readings.embeddings[rows], owners_of_rows)
         # The stream takes no alert away, so only what it adds counts.
         own = priority[rows] + changes.by_labels[:, PRIORITY] + np.maximum(changes.by_stream, 0)
         added = [self._added_variance(owner.model, at) for owner in owners_of_rows]
@@ -147,9 +147,8 @@ class Cascade:
     def _added_variance(self, model: EventModel, at: Exit) -> float:
         known = self._variances.setdefault(model, {})
         if at not in known:
-            assert model.screen_correction
-            of_top = model.stand_in.error**2 if model.stand_in else 0.0
-            known[at] = at.added_variance(model.screen_correction.priority_weights) + of_top
+            assert model.correction
+            known[at] = at.added_variance(model.correction.priority_weights)
         return known[at]
 
     def _decide(
@@ -159,7 +158,7 @@ class Cascade:
         for is_corrected, rows in rows_of([bool(own.model.correction) for own in owners]).items():
             part, changes = readings.take(rows), None
             if is_corrected:
-                changes = _changes(part.embeddings, [owners[row] for row in rows], screened[rows])
+                changes = _changes(part.embeddings, [owners[row] for row in rows])
             parts.append(part.decide(changes, self._calibration, rule))
             order += rows
         return replace(Decisions.join(parts).take(np.argsort(order)), screened=screened)
@@ -180,13 +179,10 @@ def _flat(
     return windows, owners, np.array([*map(len, posts)])
 
 
-def _changes(embeddings: Array, owners: list[_Owner], screened: Iterable[bool]) -> Changes:
+def _changes(embeddings: Array, owners: list[_Owner]) -> Changes:
     """Of windows whose models all have corrections."""
-    corrections = [
-        model.screen_correction if is_screened else model.correction
-        for (model, _), is_screened in zip(owners, screened, strict=True)
-    ]
-    return Changes([*filter(None, corrections)], embeddings, [own.word_sums for own in owners])
+    corrections = [model.correction for model, _ in owners if model.correction]
+    return Changes(corrections, embeddings, [own.word_sums for own in owners])
 
 
 def _most_urgent(windows: Decisions, counts: Rows) -> Decisions:

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from .decision.correction import Changes, Correction, StandIn
+from .decision.correction import Changes, Correction
 from .decision.rule import Calibration, Decisions, apply_irrelevant_rule, predict
 from .decision.targets import Array, sigmoid
 from .onnx.runtime import Session
@@ -48,14 +48,8 @@ class EventModel:
     """What scores an event's posts, above the trunk that all events share."""
 
     id: str
-    top: Session | None = None  # only updates of format 1 have their own
+    top: Session | None = None  # only updates of format 1 have one, and it reads every post
     correction: Correction | None = None
-    stand_in: StandIn | None = None  # without one, a top of its own must read every post
-
-    @property
-    def screen_correction(self) -> Correction | None:
-        """For posts that end at the screen, and so never reach a top."""
-        return self.stand_in.correction if self.stand_in else self.correction
 
 
 class Model(Protocol):

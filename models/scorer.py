@@ -70,7 +70,7 @@ class Scorer:
             )
         update = bundle.update
         top = update.top and open_session(update.top, self._device)
-        model = EventModel(bundle.id, top, update.correction, update.stand_in)
+        model = EventModel(bundle.id, top, update.correction)
         self.check(model)
         return model
 

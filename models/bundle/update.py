@@ -2,14 +2,14 @@
 
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 from msgspec import Struct
 
-from ..decision.correction import Correction, Likeness, StandIn
+from ..decision.correction import Correction, Likeness
 from ..decision.targets import OUTPUTS, Array
 from ..decision.words import WordWeights
 from .base import (
@@ -53,7 +53,6 @@ class Update:
     # Cross-validated logits for the posts that the heads learned from, by digest. A later
     # candidate is compared with these, not with what the model has learned by heart.
     held_out: dict[str, Array]
-    stand_in: StandIn | None = None  # for the top, where the base model has a screen
     stream_learned: frozenset[str] = frozenset()  # the labels that CrisisMatch saw
 
     @property
@@ -72,9 +71,6 @@ class Update:
         held_out = np.array(list(self.held_out.values()), np.float32)
         correction = self.correction
         arrays: dict[str, Any] = {"weights": correction.weights, "bias": correction.bias}
-        if stand_in := self.stand_in:
-            arrays["stand_in"] = np.vstack([stand_in.correction.weights, stand_in.correction.bias])
-            arrays["stand_in_error"] = np.array(stand_in.error)
         if likeness := correction.likeness:
             arrays |= {"likeness": likeness.weights, "shifts": np.array(likeness.shifts)}
         for name, layer in (("words", correction.words), ("stream", correction.stream)):
@@ -108,17 +104,11 @@ class UpdateBundle:
         manifest = read_manifest(folder, UpdateManifest)
         verify(folder, {HEADS: ""} | manifest.files)
         with np.load(folder / HEADS, allow_pickle=False) as arrays:
-            correction = _read_correction(arrays, manifest)
-            stand_in = None
-            if (rows := arrays.get("stand_in")) is not None:
-                own = replace(correction, weights=rows[:-1], bias=rows[-1])
-                stand_in = StandIn(own, float(arrays["stand_in_error"]))
             update = Update(
-                correction,
+                _read_correction(arrays, manifest),
                 folder / TOP if TOP in manifest.files else None,
                 frozenset(manifest.top_learned),
                 dict(zip(manifest.heads_learned, arrays["held_out"], strict=True)),
-                stand_in,
                 frozenset(manifest.stream_learned),
             )
         digest = checksum(folder / MANIFEST)

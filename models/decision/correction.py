@@ -79,16 +79,6 @@ class Correction:
         return self.weights[:, PRIORITY] + likeness.weights @ likeness.shifts / _RAMP
 
 
-@dataclass(frozen=True)
-class StandIn:
-    """What a top of format 1 and its correction do together, as a correction of the base top.
-
-    The screen estimates the base top's outputs, so this is how such a top reaches it."""
-
-    correction: Correction
-    error: float  # in the priority logit, as a standard deviation
-
-
 def nearness(likeness: Array) -> Array:
     """The share of a shift that a post gets."""
     return ((likeness - ALIKE) / _RAMP + 0.5).clip(0, 1)

@@ -42,7 +42,7 @@ def write_update(
     update = scorer.update
     if evidence.texts or not evidence.sample:
         update = reported("quick", proposer.quick(evidence, update)) or update
-    if evidence.sample:
+    if evidence.sample or not evidence.texts:
         update = reported("crisismatch", proposer.crisis_match(evidence, update)) or update
     (update or Update.unchanged(scorer.width)).write(folder, event, scorer.bundle.checksum)
     # Even the shipped base is copied, since the next release may ship another.

@@ -72,6 +72,10 @@ def posts(kind, count, seed=0):
     ]
 
 
+def near_copies(text, count):
+    return [f"{text} code{n}" for n in range(count)]
+
+
 def labels(texts, priority):
     return [LabelledPost(id=text, text=text, priority=priority) for text in texts]
 
@@ -102,7 +106,11 @@ def test_the_stream_alone_ranks_pleas_better_lowers_no_level_and_makes_nothing_c
 
 @pytest.mark.parametrize(
     ("sample", "reason"),
-    [(STREAM[:199], "takes 200"), ([f"w{n}" for n in range(300)], "too few alerts")],
+    [
+        (STREAM[:199], "takes 200"),
+        ([f"w{n}" for n in range(300)], "too few alerts"),
+        (STREAM[180:220] + near_copies(STREAM[0], 300), "near-copies"),
+    ],
 )
 def test_a_stream_with_too_little_in_it_is_refused(proposer, sample, reason):
     proposal = proposer.crisis_match(Evidence.from_labels([], sample), None)
@@ -214,3 +222,27 @@ def test_posts_with_no_words_in_common_or_hardly_any_break_nothing(proposer, tex
         assert (
             not proposal.update or np.isfinite(priorities(proposer, proposal.update, MIXED)).all()
         )
+
+
+@pytest.mark.parametrize("kind", ["chat", "plea"])
+def test_a_bots_near_copies_do_not_steer_the_stream(proposer, kind):
+    def learned(sample):
+        update = proposer.crisis_match(Evidence.from_files([], sample, 2000), None).update
+        return priorities(proposer, update, STREAM)[1]
+
+    spam = near_copies(posts(kind, 1, 3)[0], 900)
+    assert np.abs(learned(STREAM + spam) - learned(STREAM)).mean() < 0.02
+
+
+def test_a_bots_harmless_posts_hide_no_flood_from_the_gate(proposer):
+    sample = posts("zeroed", 60) + posts("chat", 20) + near_copies("w1 w2 w3 w4 w5 w6", 420)
+    said = labels(posts("zeroed", 20, 1), Level.HIGH)
+    update = proposer.quick(Evidence.from_labels(said, sample), None).update
+    assert not update or (priorities(proposer, update, sample[:80])[1] > 0.5).mean() < 0.3
+
+
+def test_false_alarms_lower_a_bot_that_sends_most_of_the_alerts(proposer):
+    spam = near_copies(posts("gauge", 1, 3)[0], 412)
+    sample = spam[12:] + posts("breach", 30) + posts("chat", 70)
+    update = proposer.quick(Evidence.from_labels(labels(spam[:12], Level.LOW), sample), None).update
+    assert (priorities(proposer, update, spam)[1] > 0.5).mean() < 0.1

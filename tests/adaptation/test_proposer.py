@@ -9,9 +9,9 @@ import tiny
 from harness import ROOT, printed_json, read_lines, run, write_lines
 from sklearn.linear_model import LogisticRegression
 
-from crisis_triage.adaptation import gate, proposer
+from crisis_triage.adaptation import gate, proposer, restraint
 from crisis_triage.adaptation.evidence import Evidence
-from crisis_triage.adaptation.gate import AlertRates, guard_posts
+from crisis_triage.adaptation.gate import AlertRates, Share, guard_posts
 from crisis_triage.adaptation.proposer import UpdateProposer
 from crisis_triage.adaptation.regression import Fit, Questions
 from crisis_triage.feeds.files.labels import read_label
@@ -19,6 +19,8 @@ from crisis_triage.models.bundle.update import Update
 from crisis_triage.models.decision.targets import OUTPUTS, PRIORITY
 from crisis_triage.models.scorer import EventModel, Scorer
 from crisis_triage.schemas.ontology import TYPES
+from crisis_triage.schemas.settings import Settings
+from crisis_triage.service.learning.adapt import write_update
 
 ADVICE = TYPES.index("Advice")
 SAMPLE = [row["text"] for row in tiny.labelled_posts("s", seed=5)]
@@ -70,7 +72,7 @@ def test_priority_labels_raise_their_kind_of_post_and_alert_no_other(scorer, mon
     # The real guard posts are noise to the tiny model, and one may sit just under an alert.
     known = [row for row in tiny.labelled_posts("g", 50, seed=9) if row["priority"] != "Medium"]
     guards = [gate.GuardPost(text=row["text"], urgent=row["priority"] != "Low") for row in known]
-    for module in (gate, proposer):
+    for module in (gate, proposer, restraint):
         monkeypatch.setattr(module, "guard_posts", lambda: guards)
     rows = [{"text": r["text"], "priority": r["priority"]} for r in tiny.labelled_posts("e", 60)]
     rows = [row | {"priority": "High"} if row["priority"] == "Medium" else row for row in rows]
@@ -127,7 +129,8 @@ def test_shuffled_labels_do_not_promote_text_weights(scorer):
         texts = random.Random(seed).sample([row["text"] for row in rows], len(rows))
         shuffled = [row | {"text": text} for row, text in zip(rows, texts, strict=True)]
         update = proposer.quick(evidence(shuffled), None).update
-        promoted += bool(update and update.correction.words.weights.any())
+        own = update and update.correction
+        promoted += bool(own and (own.weights.any() or own.words.weights.any()))
     assert promoted <= 2
 
 
@@ -178,7 +181,7 @@ def test_no_correction_can_silence_a_critical_post(shipped):
 
 
 URGENT = np.array([post.urgent for post in guard_posts()])
-BASE = AlertRates(URGENT, alerted=0.1, critical=0.01, actionable=0.1)
+BASE = AlertRates(URGENT, Share(0.1, 0.1), critical=Share(0.01, 0.01), actionable=Share(0.1, 0.1))
 
 
 @pytest.mark.parametrize(
@@ -187,10 +190,12 @@ BASE = AlertRates(URGENT, alerted=0.1, critical=0.01, actionable=0.1)
         (BASE, None),
         (replace(BASE, guards=np.zeros_like(URGENT)), "miss pleas among the guard posts"),
         (replace(BASE, guards=np.ones_like(URGENT)), "alert harmless guard posts"),
-        (replace(BASE, alerted=0.4), "flood you with alerts"),
-        (replace(BASE, critical=0.08), "too many posts Critical"),
-        (replace(BASE, actionable=0.5), "too many posts actionable"),
-        (replace(BASE, alerted=0.01), "take most alerts away"),
+        (replace(BASE, alerted=Share(0.4, 0.1)), "flood you with alerts"),
+        (replace(BASE, alerted=Share(0.1, 0.4)), "flood you with alerts"),
+        (replace(BASE, critical=Share(0.08, 0.08)), "too many posts Critical"),
+        (replace(BASE, actionable=Share(0.5, 0.5)), "too many posts actionable"),
+        (replace(BASE, alerted=Share(0.1, 0.01)), "take most alerts away"),
+        (replace(BASE, alerted=Share(0.01, 0.1)), None),
     ],
 )
 def test_each_check_of_the_gate(alerts, refusal):
@@ -229,6 +234,12 @@ def test_adapt_needs_labels_or_a_stream_but_not_both(tiny_bundle, tmp_path):
     [decision] = printed_json(run("adapt", "--unlabelled", stream, *options))
     assert (decision["kind"], decision["figures"]["accepted"] > 0) == ("crisismatch", True)
     assert Scorer.from_folder(tmp_path / "out").update
+
+
+def test_adapt_with_empty_files_says_what_each_update_lacks(scorer, tmp_path):
+    said = []
+    assert not write_update(scorer, "e", evidence([], []), tmp_path / "e", Settings(), said.append)
+    assert [one.figures for one in said] == [{"labels_needed": 10}, {"posts_needed": 200}]
 
 
 def test_an_update_of_the_shipped_model_outlives_it(tiny_bundle, shipped, tmp_path, monkeypatch):

@@ -5,8 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import tiny
-import torch
-from safetensors.torch import load_file
 
 from crisis_triage.adaptation.evidence import Evidence
 from crisis_triage.adaptation.gate import guard_posts
@@ -14,7 +12,7 @@ from crisis_triage.adaptation.proposer import UpdateProposer
 from crisis_triage.feeds.files.labels import read_label
 from crisis_triage.models.bundle.update import Update, UpdateBundle
 from crisis_triage.models.cascade import Cascade
-from crisis_triage.models.decision.correction import Correction, StandIn
+from crisis_triage.models.decision.correction import Correction
 from crisis_triage.models.decision.targets import OUTPUTS, PRIORITY
 from crisis_triage.models.decision.words import WordWeights, bags_of
 from crisis_triage.models.onnx.runtime import open_session
@@ -22,8 +20,6 @@ from crisis_triage.models.scorer import EventModel, Scorer
 from crisis_triage.models.scores import LIKELY_ALERT, to_scores
 from crisis_triage.models.text.windows import Windows
 from crisis_triage.schemas.ontology import TYPES
-from crisis_triage.training.export.graph import write_top
-from crisis_triage.training.nn.network import Layer, Top
 
 ROWS = tiny.labelled_posts("s", 200, seed=7)
 TEXTS = [row["text"] for row in ROWS]
@@ -141,25 +137,6 @@ def test_an_events_words_reach_screened_posts_through_its_bundle(scorer, tmp_pat
     assert np.array_equal(after.screened[~has_word], before.screened[~has_word])
 
 
-def test_a_top_of_format_1_reaches_screened_posts_through_its_stand_in(scorer, tmp_path):
-    shape, change = scorer.bundle.manifest.shape, raising(scorer, WEATHER, 2)
-    top = Top(shape, [Layer(shape)])
-    top.load_state_dict(load_file(scorer.bundle.path("top.safetensors")))
-    top.heads.weight.data += torch.tensor(change.weights.T).float()
-    top.heads.bias.data += torch.tensor(change.bias).float()
-    write_top(top, tmp_path / "top.onnx", int8=True)
-    own = {"top": tmp_path / "top.onnx", "stand_in": StandIn(change, error=0.1)}
-    update = replace(Update.unchanged(scorer.width), **own)
-    update.write(tmp_path / "update", "e", scorer.bundle.checksum)
-
-    model = scorer.event_model(UpdateBundle.open(tmp_path / "update"))
-    found, full = decide(scorer, model), decide(scorer, model, screen=False)
-    assert scorer.decide(TEXTS).screened[WEATHER].mean() > 0.3
-    assert (full.priority[WEATHER] > 0.5).mean() > 0.9
-    assert np.array_equal(found.priority > 0.5, full.priority > 0.5)
-    assert found.screened.mean() > 0.1
-
-
-def test_a_top_with_no_stand_in_reads_every_post(scorer):
+def test_a_top_of_format_1_reads_every_post(scorer):
     model = EventModel("e", open_session(scorer.bundle.path("top.onnx")))
     assert not decide(scorer, model).screened.any()
