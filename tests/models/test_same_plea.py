@@ -68,6 +68,9 @@ def test_a_plea_stays_an_alert_in_capitals_or_with_no_accents(shipped, retype):
     "text",
     [
         "#mysonisunderthecollapsedwallpleasecome",
+        "Trapped at 418 Larkspur Dr",
+        "Trapped at 12 Calle Sol, Utuado",
+        "Atrapados en 12 Calle Luna, Utuado, necesitamos rescate",
         "#help #stuck #attic #waterrising",
         "#enkazaltındayızyardımedin",
         "#estamos_atrapados_ayuda",
