@@ -39,7 +39,9 @@ def recipe(converged_bundle, tiny_files):
     return load_recipe("narrow", Changes(values={key: str(v) for key, v in values.items()}))
 
 
-def test_a_narrow_bundle_scores_as_its_teacher_and_is_read_back(recipe, converged_bundle, tmp_path):
+def test_a_narrow_bundle_scores_as_its_teacher_and_takes_a_screen(
+    recipe, converged_bundle, tmp_path
+):
     bundle = train_bundle(recipe, PARTS, tmp_path / "out", tmp_path / "work")
     wide, narrow = Scorer.from_folder(converged_bundle), Scorer.from_folder(bundle.folder)
     assert (wide.width, narrow.width) == (32, 16)
@@ -53,6 +55,14 @@ def test_a_narrow_bundle_scores_as_its_teacher_and_is_read_back(recipe, converge
     embedding = network(*pad([torch.tensor(narrow.model.windows.first(TEXTS[0]))]))
     logits = network.top.logits(embedding).detach().numpy()
     assert np.abs(logits - narrow.model.read(TEXTS[:1]).logits).max() < 0.15
+
+    exits = "[{depth=0, least_margin=4, schedule={epochs=3, rate=5e-3}}]"
+    values = {"start": str(bundle.folder), "supplement": "false", "exits": exits}
+    screen = load_recipe("screen", Changes(values=values))
+    screened = train_bundle(screen, PARTS, tmp_path / "screened", tmp_path / "work")
+    found = Scorer.from_folder(screened.folder).decide(TEXTS)
+    assert found.screened.any()
+    assert np.array_equal(found.priority > 0.5, after.priority > 0.5)
 
 
 def test_a_network_wider_than_its_teacher_is_refused(recipe, tmp_path):

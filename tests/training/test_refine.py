@@ -5,7 +5,6 @@ import pytest
 import tiny
 import torch
 from harness import ROOT
-from msgspec.structs import replace
 
 from crisis_triage.models.scorer import Scorer
 from crisis_triage.support.errors import TriageError
@@ -58,14 +57,3 @@ def test_a_model_with_no_needs_is_refused(tmp_path):
     earlier = refinement(ROOT / "tests/upgrade/release-0.1.0/base")
     with pytest.raises(TriageError, match="takes a base model that has learned needs"):
         train_bundle(earlier, PARTS, tmp_path / "out", tmp_path / "work")
-
-
-def test_refining_can_learn_a_teachers_answers(tiny_bundle, converged_bundle, tmp_path):
-    recipe = replace(refinement(tiny_bundle), teacher=str(converged_bundle))
-    bundle = train_bundle(recipe, PARTS, tmp_path / "out", tmp_path / "work")
-    texts = [post.text for post in PARTS[Part.DEV]]
-    before, teacher, after = (
-        Scorer.from_folder(folder).decide(texts).type_scores
-        for folder in (tiny_bundle, converged_bundle, bundle.folder)
-    )
-    assert np.abs(after - teacher).mean() < 0.5 * np.abs(before - teacher).mean()

@@ -37,7 +37,6 @@ class Parent:
     corpus: Corpus
     start: StartingPoint  # its network, on the best device
     outputs: Tensor  # its logits and its embedding for each post that is learned from
-    calibration: Calibration  # of those logits
     step: Step
 
     @classmethod
@@ -60,15 +59,7 @@ class Parent:
 
         step = Step(work).then(bundle.checksum, corpus.fingerprint())
         outputs = step.once(lambda: start.outputs(read, corpus.rows(*LEARNED)).cpu())
-        return cls(bundle, corpus, start, outputs, bundle.manifest.calibration, step)
-
-    def with_answers_of(self, teacher: "Parent") -> "Parent":
-        """The teacher's embeddings are turned to lie as close to this one's as they can."""
-        own, theirs = self.outputs[:, ALL_OUTPUTS:], teacher.outputs[:, ALL_OUTPUTS:]
-        left, _, right = torch.linalg.svd(theirs.T @ own, full_matrices=False)
-        outputs = torch.cat([teacher.outputs[:, :ALL_OUTPUTS], theirs @ left @ right], dim=1)
-        step = self.step.then(teacher.bundle.checksum)
-        return replace(self, outputs=outputs, calibration=teacher.calibration, step=step)
+        return cls(bundle, corpus, start, outputs, step)
 
     def teach(self, student: Student, step: Step) -> None:
         answers = with_own_labels(self.outputs[:, :ALL_OUTPUTS], self.corpus, student.teaching)
@@ -93,10 +84,10 @@ class Parent:
         before, now = self.outputs[rows].sigmoid().numpy(), start.logits(rows).sigmoid().numpy()
 
         def moved(column: int, threshold: float) -> float:
-            ranked = np.sort(before[:, column]), np.sort(now[:, column])
-            return round(float(np.interp(threshold, *([0, *own, 1] for own in ranked))), 4)
+            was, then = (np.r_[0, np.sort(own[:, column]), 1] for own in (before, now))
+            return round(float(np.interp(threshold, was, then)), 4)
 
-        old = self.calibration
+        old = self.bundle.manifest.calibration
         thresholds = {name: moved(n, old.thresholds[name]) for n, name in enumerate(TYPES)}
         medium, high, critical = (moved(PRIORITY, cut) for cut in old.level_cuts)
         return Calibration(thresholds, (medium, high, critical), old.need_thresholds)
@@ -104,8 +95,6 @@ class Parent:
 
 def build_refined(recipe: Refinement, parts: Parts, folder: Path, work: Path) -> Manifest:
     parent = Parent.open(recipe.start, parts, work)
-    if recipe.teacher:
-        parent = parent.with_answers_of(Parent.open(recipe.teacher, parts, work))
     network, plan = parent.start.network, (recipe.teaching, recipe.schedule, recipe.seed)
     original = [weights.detach().clone() for weights in network.parameters()]
     parent.teach(Student(parent.start, parent.corpus, *plan), parent.step.then(plan))

@@ -122,7 +122,6 @@ class Refinement(ServedRecipe, frozen=True, kw_only=True, tag="refine"):
     start: str | None = None  # its folder; the shipped model by default
     schedule: Schedule
     teaching: Teaching = Teaching()
-    teacher: str | None = None  # the folder of a bundle whose answers it learns in place of its own
     keep: Share = 0.0  # the share of the starting weights in the final ones
 
 
