@@ -45,7 +45,7 @@ class _Child:
         self._command = [*command, "--role", role]
         self._stack = ExitStack()
         self._stall_seconds = stall_seconds
-        self._started_at = self._start_at = self._answered_at = 0.0
+        self._started_at = self._start_at = self._answered_at = time.monotonic()
 
     def tend(self, now: float) -> None:
         if self.process and self._is_frozen(now):

@@ -8,6 +8,7 @@ import pytest
 
 from crisis_triage.agents.process.health import Health
 from crisis_triage.agents.process.identity import Slot
+from crisis_triage.agents.process.supervisor import _Child
 from crisis_triage.agents.runtime import backlog
 from crisis_triage.agents.runtime.loop import Fetch, Inbox
 from crisis_triage.agents.runtime.skips import Skips
@@ -154,3 +155,8 @@ def test_an_idle_worker_is_well_only_while_nothing_waits(monkeypatch, end, is_we
     with pytest.raises(EOFError):  # after one look
         asyncio.run(backlog.Backlog(None, "group", ["raw"], loop, consumer).watch())
     assert (health.why_unhealthy() is None) == is_well
+
+
+def test_a_role_that_is_yet_to_be_started_is_not_unhealthy(monkeypatch):
+    monkeypatch.setattr(_Child, "get", lambda *_: None)
+    assert _Child("score", [], stall_seconds=5).why_unhealthy() is None
