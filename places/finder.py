@@ -22,6 +22,7 @@ Tag = Callable[[Sequence[str]], list[list[Mention]]]
 _Key = tuple[int, Area | None, Location | None]
 
 MAX_PLACES, _MAX_CHARACTERS = 50, 300  # of a post and of a place, so that a record stays small
+_LEAST = {"address": 4}  # characters; the tagger may take a lone "de" or "no" for one
 _MAX_WORDS = 8  # of a team's name that the tagger missed
 _VARIES = re.compile(r"https?://[!-~]*|@(?<!\w@)[A-Za-z_]\w*", re.ASCII)  # between a post's copies
 _RETWEET = re.compile(r"(?:RT @\w+:? )+", re.ASCII)
@@ -247,12 +248,13 @@ def _with_towns(text: str, mentions: list[Mention]) -> list[Mention]:
     """The tagger may take a town for a part of an address, or of a quarter's name."""
     towns = []
     for start, end, kind in mentions:
-        if city := "市" in text and _CITY_FIRST.match(text, start, end):
+        words = text[start:end]  # alone, or the "at" before a house number would pass for a street
+        if city := "市" in words and _CITY_FIRST.match(words):
             parts = [city]
         else:
-            parts = _AFTER_A_STREET.finditer(text, start, end) if kind == "address" else ()
+            parts = _AFTER_A_STREET.finditer(words) if kind == "address" else ()
         for part in parts:
-            first, last = part.span(1)
+            first, last = start + part.start(1), start + part.end(1)
             others = (m for m in mentions if m.kind != "address" and m[:2] != (start, end))
             if not any(m.start < last and first < m.end for m in others):
                 towns.append(Mention(first, last, "town"))
@@ -279,7 +281,7 @@ def _is_part_of(text: str, whole: Mention, start: int, end: int) -> bool:
 
 def _at_most(mentions: list[Mention]) -> list[Mention]:
     """In the order of the text. Of too many, the addresses are kept first."""
-    short = [mention for mention in mentions if mention.end - mention.start <= _MAX_CHARACTERS]
+    short = [m for m in mentions if _LEAST.get(m.kind, 1) <= m.end - m.start <= _MAX_CHARACTERS]
     if len(short) < 2:
         return short
     kept = sorted(short, key=lambda mention: mention.kind != "address")[:MAX_PLACES]

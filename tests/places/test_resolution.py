@@ -115,9 +115,15 @@ def test_an_address_does_not_borrow_its_towns_pin(text):
         ("88 Elm St Houston Towers, rear door", None),
     ],
 )
-def test_a_town_at_the_end_of_an_address_is_pinned_but_not_its_street(address, town):
-    places = places_in(f"[{address}|address]", "Houston,350")
+@pytest.mark.parametrize("before", ["", "Trapped at "])
+def test_a_town_at_the_end_of_an_address_is_pinned_but_not_its_street(before, address, town):
+    places = places_in(f"{before}[{address}|address]", "Houston,350")
     assert [place.name for place in places] == [None, town][: 1 + bool(town)]
+
+
+def test_a_short_word_alone_is_no_address():
+    places = places_in("no andar [de|address] cima, [Rua Sol 3|address]")
+    assert [place.text for place in places] == ["Rua Sol 3"]
 
 
 @pytest.mark.parametrize(
