@@ -57,7 +57,8 @@ def crisis_match(posts: Posts) -> Learned:
     curvature = rows.T @ (row_weights * rows.sum(axis=1)) / 8 + 1 / _VARIANCE
     gain = _GAIN / np.sqrt(len(shares))
     weights, velocity = np.zeros((2, len(centre)))
-    bias, accepted = float(logit(np.average(says_urgent, weights=shares))), np.zeros(0, bool)
+    bias = float(logit(np.array(np.average(says_urgent, weights=shares))))
+    accepted = np.zeros(0, bool)
 
     for step in range(1, _STEPS + 1):
         # Lines 4 and 6: one augmented copy of each labelled post, and K of each other one.
@@ -114,6 +115,7 @@ def _with_words_deleted(rows: csr_array, generator: np.random.Generator) -> csr_
 
 def _shares(posts: csr_array) -> Array:
     """Near-copies count as one post together, or one bot or headline would teach the most."""
-    unit = csr_array(posts / (norm(posts, axis=1)[:, None] + 1e-9))
-    blocks = (unit[start : start + 500] @ unit.T for start in range(0, posts.shape[0], 500))
+    lengths = np.asarray(norm(posts, axis=1))
+    unit = csr_array(posts / (lengths[:, None] + 1e-9))
+    blocks = (unit[start : start + 500] @ unit.T for start in range(0, len(lengths), 500))
     return 1 / np.maximum(1, np.concatenate([(block > _NEAR_COPY).sum(axis=1) for block in blocks]))
