@@ -56,12 +56,12 @@ def test_a_narrow_bundle_scores_as_its_teacher_and_takes_a_screen(
     logits = network.top.logits(embedding).detach().numpy()
     assert np.abs(logits - narrow.model.read(TEXTS[:1]).logits).max() < 0.15
 
-    exits = "[{depth=0, least_margin=4, schedule={epochs=3, rate=5e-3}}]"
+    exits = "[{depth=0, least_margin=4, schedule={epochs=40, rate=5e-3}}]"
     values = {"start": str(bundle.folder), "supplement": "false", "exits": exits}
     screen = load_recipe("screen", Changes(values=values))
     screened = train_bundle(screen, PARTS, tmp_path / "screened", tmp_path / "work")
     found = Scorer.from_folder(screened.folder).decide(TEXTS)
-    assert found.screened.any()
+    assert found.screened.mean() > 0.1
     assert np.array_equal(found.priority > 0.5, after.priority > 0.5)
 
 
