@@ -48,7 +48,7 @@ def geonames(name, group, code):
         "X\tY\tNAME\tplace\n#geo+lon\t#geo+lat\t#loc\t\n-66.5\t18.25\t Alto  Sano\thamlet",
         'Village,Coordinates\nAlto Sano,"18.25, -66.5"',
         "village,lat (N),lng\nAlto Sano,18°15'N,66° 30' 0\" W",
-        gzip.compress(b"town,lat,long\nAlto Sano,18.25,-66.5"),
+        gzip.compress(b"town,lat,long\nAlto Sano,18.25,-66.5", mtime=0),
         json.dumps(feature("Point", [-66.5, 18.25, 410], name="Alto Sano", place="village")),
         geonames("Alto Sano", "P", "PPL") + geonames("Río Largo", "H", "STM"),
     ],
