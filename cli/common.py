@@ -31,6 +31,9 @@ AreaOption = Annotated[
         help='Where the event is: a name such as "Puerto Rico", NAME,KM or LAT,LON,KM.',
     ),
 ]
+OutOption = Annotated[
+    Path | None, typer.Option(dir_okay=False, help="The file to write. Stdout by default.")
+]
 EventArgument = Annotated[str, typer.Argument(callback=event_slug, help="The event's name.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 

@@ -3,13 +3,12 @@
 import sys
 from contextlib import nullcontext
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ...schemas.settings import Settings
-from ..common import EventArgument
+from ..common import EventArgument, OutOption
 
 
 class Format(StrEnum):
@@ -26,9 +25,7 @@ def export(
         Format | None,
         typer.Option(case_sensitive=False, help="By default as --out ends, or else csv."),
     ] = None,
-    out: Annotated[
-        Path | None, typer.Option(dir_okay=False, help="The file to write. Stdout by default.")
-    ] = None,
+    out: OutOption = None,
     stories: Annotated[bool, typer.Option("--stories", help="Only the stories.")] = False,
 ) -> None:
     """Write an event's stories and posts, with their places, scores, labels, notes and handling."""

@@ -3,14 +3,13 @@
 import shutil
 import sys
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ...schemas.settings import Settings
 from ...support.errors import TriageError
-from ..common import EventArgument
+from ..common import EventArgument, OutOption
 
 _WIDEST = 100
 
@@ -43,9 +42,7 @@ def report(
         Format | None,
         typer.Option(case_sensitive=False, help="By default text, unless --out ends .md or .html."),
     ] = None,
-    out: Annotated[
-        Path | None, typer.Option(dir_okay=False, help="The file to write. Stdout by default.")
-    ] = None,
+    out: OutOption = None,
 ) -> None:
     """Write an event's situation report: open pleas, needs by place, incidents and work done."""
     from ...service.report.formats import as_html, as_markdown, as_text
