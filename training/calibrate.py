@@ -1,6 +1,7 @@
 """Thresholds and level cuts, fitted on predictions for posts that the model never saw."""
 
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from .recipes.fields import Budgets
 _CANDIDATES = sigmoid(np.linspace(-6, 3, 91))
 _SMOOTHING = np.hanning(11)
 _FEW = 20
+_SAMPLED_POSTS = 12_000
 _EVEN_ODDS = 0.5  # no post is zeroed that is more likely than not about an emergency
 
 
@@ -49,6 +51,12 @@ class Judged:
         return float(
             np.quantile(self.scores, 1 - share, weights=self.weights, method="inverted_cdf")
         )
+
+
+def sample_of_train(corpus: Corpus) -> Rows:
+    """Enough posts by which to map one model's outputs, rank for rank, on to another's."""
+    train = corpus.rows(Part.TRAIN)
+    return train[:: ceil(len(train) / _SAMPLED_POSTS)]
 
 
 def calibrate(corpus: Corpus, outputs: Array, rows: Rows, type_price: float = 0.0) -> Calibration:

@@ -1,14 +1,14 @@
 """Distilling the teacher into a few layers of a multilingual encoder."""
 
 from dataclasses import dataclass
-from math import ceil
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..data.corpus import LEARNED, Corpus, Part
+from ..calibrate import sample_of_train
+from ..data.corpus import LEARNED, Corpus
 from ..nn.loss import start_at_base_rates
 from ..recipes.fields import Distillation, Recipe
 from ..workspace import Step
@@ -16,8 +16,6 @@ from .cross_fit import Predictions
 from .fine_tune import StartingPoint
 from .student import Student, with_own_labels
 from .teacher import category_probabilities, teach, with_earlier_model
-
-_CALIBRATION_POSTS = 12_000
 
 
 @dataclass(frozen=True)
@@ -76,8 +74,7 @@ def held_out_logits(teacher: Predictions, start: StartingPoint, corpus: Corpus) 
 
     For train, folds of the student would take hours, so the teacher's stand in. A student is more
     timid than its teacher, so each output is mapped rank for rank on to the student's."""
-    train = corpus.rows(Part.TRAIN)
-    sample = train[:: ceil(len(train) / _CALIBRATION_POSTS)]
+    sample = sample_of_train(corpus)
     taught, own = (v.sort(dim=0).values for v in (teacher.fitted[sample], start.logits(sample)))
     columns = zip(teacher.held_out.T, taught.T, own.T, strict=True)
     held_out = torch.from_numpy(np.column_stack([np.interp(*c) for c in columns])).float()

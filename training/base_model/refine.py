@@ -1,7 +1,6 @@
 """Training on from a finished bundle. It is its own teacher, so what it knew is kept."""
 
 from dataclasses import dataclass, replace
-from math import ceil
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +14,7 @@ from ...models.decision.targets import PRIORITY
 from ...models.scorer import Scorer
 from ...schemas.ontology import NEEDS, TYPES
 from ...support.errors import TriageError
-from ..calibrate import calibrate_for_serving
+from ..calibrate import calibrate_for_serving, sample_of_train
 from ..data.corpus import LEARNED, Corpus, Part, Parts
 from ..data.relevance import doubted_rows
 from ..nn.loss import ALL_OUTPUTS
@@ -25,8 +24,6 @@ from ..workspace import Step
 from .build import export
 from .fine_tune import StartingPoint
 from .student import Student, with_own_labels
-
-_CALIBRATION_POSTS = 12_000
 
 
 @dataclass(frozen=True)
@@ -79,8 +76,7 @@ class Parent:
     def _carried_over(self, start: StartingPoint) -> Calibration:
         """With no folds of train, dev is too small to place the types' thresholds or the Medium
         cut. They move so that as many training posts pass each of them as before."""
-        train = self.corpus.rows(Part.TRAIN)
-        rows = train[:: ceil(len(train) / _CALIBRATION_POSTS)]
+        rows = sample_of_train(self.corpus)
         before, now = self.outputs[rows].sigmoid().numpy(), start.logits(rows).sigmoid().numpy()
 
         def moved(column: int, threshold: float) -> float:

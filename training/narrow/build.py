@@ -5,6 +5,7 @@ from copy import deepcopy
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 from msgspec.structs import replace
 from torch import Tensor
@@ -17,7 +18,7 @@ from ..base_model.fine_tune import StartingPoint
 from ..base_model.refine import Parent
 from ..base_model.student import Student
 from ..data.corpus import Parts, Rows
-from ..nn.fit import fit
+from ..nn.fit import fit, plan_unpadded_batches
 from ..nn.network import Network, best_device
 from ..nn.pretrained import Pretrained
 from ..recipes.fields import Narrowing, Schedule
@@ -37,7 +38,8 @@ def build_narrow(recipe: Narrowing, parts: Parts, folder: Path, work: Path) -> M
         # Each post counts alike, though a batch of short ones holds more.
         return pupil.losses(*course.teach(batch)).sum() / schedule.batch_size
 
-    batches = course.batches(schedule.epochs, schedule.batch_size, recipe.seed)
+    lengths = course.examples.lengths
+    batches = plan_unpadded_batches(np.arange(len(lengths)), lengths, schedule, recipe.seed)
     step = parent.step.then(replace(recipe, start=None))
     fit(pupil, loss_of, batches, schedule, step, "Training the narrow network")
     return parent.export(pupil.finished(), recipe, folder)

@@ -8,13 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...models.text.windows import equal_length_batches
 from ..augment.glossary import Glossary
 from ..augment.word_swap import WordSwapper
 from ..base_model.examples import CHANGED_BY_DRESSING, Examples
 from ..base_model.student import Student
 from ..data.corpus import Rows
-from ..nn.fit import plan_epochs
 from ..nn.network import Network
 from ..recipes.fields import CoursePlan
 from ..workspace import Step
@@ -49,17 +47,6 @@ class Course:
         logits = start.outputs(lambda *batch: lesson(teachers, *batch).logits, reader.rows)
         swapper = WordSwapper(start.network.trunk.words, examples.tokens, start.markers, step)
         return cls(plan, teachers, examples, sources.to(logits.device), logits, swapper)
-
-    def batches(self, epochs: float, batch_size: int, seed: int) -> list[Rows]:
-        """Each holds examples of one length, and about as many tokens as any other."""
-        lengths = self.examples.lengths
-        tokens = round(batch_size * lengths.mean())
-
-        def cut(order: Rows) -> list[Rows]:
-            sized = [*map(range, lengths[order].tolist())]
-            return [order[batch] for batch in equal_length_batches(sized, tokens)]
-
-        return plan_epochs(np.arange(len(lengths)), cut, epochs, seed)
 
     def teach(self, batch: Rows) -> tuple[Tensor, Lesson]:
         """The batch's tokens, which differ at each reading, and their lesson."""

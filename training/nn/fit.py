@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from transformers.optimization import get_linear_schedule_with_warmup
 
+from ...models.text.windows import equal_length_batches
 from ...support.progress import with_progress
 from ..data.corpus import Rows
 from ..recipes.fields import Schedule
@@ -31,10 +32,23 @@ def plan_batches(
             order = order[np.argsort(lengths[order], kind="stable")]
         return np.array_split(order, -(-len(order) // schedule.batch_size))
 
-    return plan_epochs(rows, cut, schedule.epochs, seed)
+    return _plan_epochs(rows, cut, schedule.epochs, seed)
 
 
-def plan_epochs(
+def plan_unpadded_batches(
+    rows: Rows, lengths: NDArray[np.int_], schedule: Schedule, seed: int
+) -> list[Rows]:
+    """Each holds posts of exactly one length, and about as many tokens as any other."""
+    tokens = round(schedule.batch_size * lengths[rows].mean())
+
+    def cut(order: Rows) -> list[Rows]:
+        sized = [*map(range, lengths[order].tolist())]
+        return [order[batch] for batch in equal_length_batches(sized, tokens)]
+
+    return _plan_epochs(rows, cut, schedule.epochs, seed)
+
+
+def _plan_epochs(
     rows: Rows, cut: Callable[[Rows], list[Rows]], epochs: float, seed: int
 ) -> list[Rows]:
     """Every epoch's batches in random order. `cut` makes batches of the shuffled rows."""

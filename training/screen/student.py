@@ -9,10 +9,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from ...models.decision.targets import PRIORITY
 from ...models.onnx.exits import PRIORITY_RANGE
-from ...models.text.windows import equal_length_batches
 from ..data.corpus import Rows
-from ..nn.fit import fit, plan_epochs
-from ..recipes.fields import ExitPlan, Schedule
+from ..nn.fit import fit, plan_unpadded_batches
+from ..recipes.fields import ExitPlan
 from ..workspace import Step
 from .network import ExitNetwork
 from .teacher import Taught
@@ -29,7 +28,7 @@ def train_exit(
 ) -> ExitNetwork:
     """`high` is the priority logit at which alerts begin."""
     torch.manual_seed(seed)
-    batches = _plan_batches(taught, rows, plan.schedule, seed)
+    batches = plan_unpadded_batches(rows, np.diff(taught.starts), plan.schedule, seed)
     sample = torch.cat([read(batch).flatten(0, 1) for batch in batches[:20]])
     width, targets = taught.width, taught.outputs
     network = ExitNetwork(sample, plan.width, targets.shape[1])
@@ -52,13 +51,3 @@ def train_exit(
 
     fit(network, loss_of, batches, plan.schedule, checkpoint, f"Training exit {plan.depth}")
     return network
-
-
-def _plan_batches(taught: Taught, rows: Rows, schedule: Schedule, seed: int) -> list[Rows]:
-    tokens = round(schedule.batch_size * np.diff(taught.starts)[rows].mean())
-
-    def cut(order: Rows) -> list[Rows]:
-        windows = [taught.windows[row] for row in order]
-        return [order[batch] for batch in equal_length_batches(windows, tokens)]
-
-    return plan_epochs(rows, cut, schedule.epochs, seed)
