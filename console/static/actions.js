@@ -5,6 +5,8 @@ import { correct } from "./correct.js";
 import { $ } from "./dom.js";
 import { LEVELS, capital } from "./format.js";
 import { unfold } from "./incident.js";
+import { focusedRow } from "./list.js";
+import { loadMap } from "./load-map.js";
 import { confirmed, prompted, toast } from "./messages.js";
 import { markRowSeen } from "./news.js";
 import { page } from "./page.js";
@@ -13,7 +15,7 @@ import { Refused, sendAction } from "./server.js";
 const DOUBLE_PRESS_MILLISECONDS = 500;
 const HAS = { claimed: "has claimed this", done: "marked this done", false_alarm: "marked this a false alarm" };
 const undoable = [];
-let sending = Promise.resolve(), unsaved = 0;
+let sending = Promise.resolve(), unsaved = 0, begun = 0, told = 0;
 
 async function analyst() {
   if (!$("name").value.trim()) {
@@ -53,7 +55,7 @@ async function save(action, row, onDelay) {
 export async function act(fields, said, { row, undo, effect = "", onProblem = (text) => toast(text, { isProblem: true }) } = {}) {
   const by = await analyst();
   if (!by) return false;
-  const action = { id: newId(), by, ...fields };
+  const action = { id: newId(), by, ...fields }, number = ++begun;
   // It is listed at once, so that a quick `u` takes back this action and not the one before.
   const entry = undo && { said, undo: () => undo(action) };
   if (entry) undoable.push(entry);
@@ -65,7 +67,9 @@ export async function act(fields, said, { row, undo, effect = "", onProblem = (t
     onProblem(`Not saved. ${error.message}`);
     return false;
   }
-  toast(said + effect, { canUndo: Boolean(entry) });
+  // Answers may come in any order, and the toast's Undo takes back the latest action.
+  if (number > told) toast(said + effect, { canUndo: Boolean(entry) });
+  told = Math.max(told, number);
   return true;
 }
 
@@ -140,7 +144,9 @@ async function setPin(row) {
   if (!item.is_story) return toast("Only a story can be pinned. Raise it to High or Critical first.");
   if (!(await analyst())) return;
   if (place.view !== "map") await page.go({ ...(place.view ? { event: place.event } : place), view: "map", story: item.id });
-  const [{ pinning }] = await Promise.all([import("./map-pin.js"), import("./map-view.js")]);
+  const focused = focusedRow(), { pinning } = await loadMap(), { view, event } = address();
+  const hasMovedOn = view !== "map" || event !== place.event || focusedRow() !== focused;
+  if (hasMovedOn || !row.item) return;
   const location = await pinning.choose(row);
   if (location !== undefined) actOn(row, item, { action: "pin", location }, `${location ? "Pinned" : "Pin removed"}${row.seen && item.incident ? ", with its incident" : ""}.`);
 }
@@ -158,7 +164,7 @@ async function merge(row) {
   }
   if (first.item.id === row.item.id) return toast("Nothing was merged.");
   const into = row.id;
-  if (await actOn(first.row, first.item, { action: "merge", into }, "Merged.")) await page.layOut({ focus: into });
+  if (await actOn(first.row, first.item, { action: "merge", into }, "Merged.")) await page.layOut({ focus: (focusedRow() ?? row).id });
 }
 
 async function split(row) {

@@ -8,6 +8,7 @@ import { searchBox, withChangeOf } from "./filters.js";
 import { LEVELS, counted } from "./format.js";
 import { leaveIncident } from "./incident.js";
 import * as list from "./list.js";
+import { loadMap } from "./load-map.js";
 import { toast } from "./messages.js";
 import { showModel } from "./model-view.js";
 import { markRowSeen, readMarks, writeMarks } from "./news.js";
@@ -15,7 +16,8 @@ import { page } from "./page.js";
 import { sleep } from "./server.js";
 
 const POLL_MILLISECONDS = 1000, TYPING_MILLISECONDS = 200;
-const showMap = async (view) => (await import("./map-view.js")).showMap(view); // with Leaflet, when first needed
+const TEXT_FIELD = "input:not([type=checkbox])";
+const showMap = async (view) => (await loadMap()).showMap(view);
 page.panels = { map: showMap, model: showModel, event: showEventSettings };
 
 async function goToNews() {
@@ -101,7 +103,7 @@ function onKey(event) {
   const { target } = event;
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || target.closest("dialog")) return;
   if (event.key === "Escape" && list.rowAt(target)?.isOpened) return list.rowAt(target).open(false);
-  if (target.matches("input:not([type=checkbox])")) {
+  if (target.matches(TEXT_FIELD)) {
     if (target.form || !["Enter", "Escape"].includes(event.key)) return;
     event.preventDefault();
     target.blur();
@@ -112,7 +114,9 @@ function onKey(event) {
   if (target.matches("select") && key === "escape") return list.moveFocus(0);
   if (!Object.hasOwn(KEYS, key) || (target.matches("select") && !"njk/".includes(key))) return;
   event.preventDefault();
-  if (!event.repeat || "jk".includes(key)) inTurn(KEYS[key], !"njku/".includes(key));
+  // An earlier key may open a field or a dialog meanwhile. Letters that were meant for it are no commands.
+  const command = () => document.activeElement.closest(`dialog, ${TEXT_FIELD}`) || KEYS[key]();
+  if (!event.repeat || "jk".includes(key)) inTurn(command, !"njku/".includes(key));
 }
 
 let typing;
@@ -157,7 +161,7 @@ $("toast").querySelector("button").addEventListener("click", ({ detail }) => det
 $("name").addEventListener("input", ({ target }) => localStorage.setItem("name", target.value));
 addEventListener("popstate", ({ state }) => page.layOut({ focus: state?.focus }));
 
-$("name").value = localStorage.getItem("name") ?? "";
+$("name").value ||= localStorage.getItem("name") ?? "";
 await page.layOut();
 for (;;) {
   await sleep(POLL_MILLISECONDS);

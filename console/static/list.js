@@ -12,6 +12,7 @@ export const focusedRow = () => rowAt(document.activeElement);
 export const rowOf = (id) => rows.get(id) ?? [...rows.values()].find(({ item, seen }) => item?.id === id || (seen && item?.incident?.stories[id]));
 
 // `isNew` says which rows to mark. If the focused row has left, the next one that stays takes over.
+// A note that is being typed always keeps the focus, or its letters would become commands.
 export function layOut(view, isNew, keepsFocus) {
   const focused = document.activeElement, before = heldIds(), place = before.indexOf(focusedRow()?.id);
   const old = rows;
@@ -21,7 +22,7 @@ export function layOut(view, isNew, keepsFocus) {
     row.isNew = isNew(view.list.rows[id]);
     row.show(view.list.rows[id], view, true);
   }
-  if (place < 0 || !keepsFocus) return;
+  if (place < 0 || !(keepsFocus || (focused.isConnected && focused.matches("input")))) return;
   const heir = before.slice(place).find((id) => rows.has(id));
   (focused.isConnected ? focused : rows.get(heir)?.element)?.focus({ preventScroll: true });
 }

@@ -16,8 +16,13 @@ export const map = L.map($("map"), {
   trackResize: false, attributionControl: false, keyboard: false, inertia: false, zoomAnimation: false, fadeAnimation: false,
 });
 L.control.scale({ imperial: false }).addTo(map);
-// The map is hidden in other views, and has no size then.
-new ResizeObserver(() => $("map").offsetWidth && map.invalidateSize()).observe($("map"));
+// To Leaflet a change of size is a move too, by part of a pixel.
+export let isResizing = false;
+new ResizeObserver(() => {
+  isResizing = true;
+  if ($("map").offsetWidth) map.invalidateSize(); // it is hidden in other views, and has no size then
+  isResizing = false;
+}).observe($("map"));
 
 map.on("moveend", () => Math.abs(map.getCenter().lng) > 360 && map.panTo(map.getCenter().wrap(), AT_ONCE));
 $("map").addEventListener("keydown", (event) => {

@@ -2,7 +2,7 @@
 
 import { $, setText } from "./dom.js";
 import { coordinates } from "./format.js";
-import { AT_ONCE, inView, map } from "./map-base.js";
+import { AT_ONCE, inView, isResizing, map } from "./map-base.js";
 import { showPostText } from "./post-text.js";
 
 // An analyst's pin counts as exact, so it is not set on a map whose pixel is a village, nor typed
@@ -82,7 +82,7 @@ function parsed(text) {
   return Math.abs(location.lat) <= 90 && Math.abs(location.lon) <= 180 ? location : null;
 }
 
-map.on("move", () => pinning.isOn && pinning.follow());
+map.on("move", () => pinning.isOn && !isResizing && pinning.follow());
 map.on("click", ({ latlng }) => pinning.isOn && pinning.aimAt(latlng));
 form.addEventListener("submit", (event) => {
   event.preventDefault();

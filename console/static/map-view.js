@@ -9,6 +9,8 @@ import { drawnAt, showClusters } from "./map-clusters.js";
 import { pinning } from "./map-pin.js";
 import { page } from "./page.js";
 
+export { pinning };
+
 const FIT = { padding: [45, 45], maxZoom: 11, ...AT_ONCE };
 const FEW_PINS = 10; // which say less of where an event is than its area does
 const highlight = L.marker([0, 0], { icon: L.divIcon({ className: "highlight", iconSize: [58, 58] }), interactive: false, keyboard: false, zIndexOffset: -2000 });
@@ -20,10 +22,10 @@ export function showMap(view) {
   const { clusters, zoom, main, pinned, outside, unpinned, area: circle } = view.map, { at } = address();
   if (circle) area.setLatLng(inView(circle.centre)).setRadius(1000 * circle.radius_km).addTo(map);
   else area.remove();
-  // Only once for an event, since a map that moved by itself would move under the pointer.
+  // Only once for an event, since a map that moved by itself would move under the pointer or the cross.
   if (fittedEvent !== view.event && (main || circle)) {
     fittedEvent = view.event;
-    map.invalidateSize().fitBounds(circle && pinned < FEW_PINS ? area.getBounds() : boundsOf(main), FIT);
+    if (!pinning.isOn) map.invalidateSize().fitBounds(circle && pinned < FEW_PINS ? area.getBounds() : boundsOf(main), FIT);
   }
   if (!page.window) ask();
   if (zoom === map.getZoom()) showClusters(clusters, choose);
@@ -82,6 +84,7 @@ map.on("moveend", ask);
 $("list").addEventListener("focusin", () => page.view?.map && followFocus());
 $("map-unpinned").addEventListener("click", () => narrowTo("none"));
 $("map-outside").addEventListener("click", () => {
+  if (!page.view.map?.main) return; // the button is left from an earlier answer
   const [main, whole] = [page.view.map.main, page.view.map.whole].map(boundsOf);
   map.fitBounds(map.getBounds().contains(main) ? whole : main, FIT);
 });

@@ -28,10 +28,18 @@ function ask(text, yesText, wantsAnswer) {
   setText($("question-text"), text);
   setText(yes, yesText);
   answer.hidden = answer.disabled = !wantsAnswer;
-  dialog.returnValue = answer.value = "";
+  answer.value = "";
   dialog.showModal();
   (wantsAnswer ? answer : cancel).focus();
-  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+  // The `close` event comes a frame late, when the next question may be open already.
+  return new Promise((resolve) => {
+    dialog.onclose = () => dialog.open || resolve(false);
+    dialog.onsubmit = (event) => {
+      event.preventDefault();
+      dialog.close();
+      resolve(true);
+    };
+  });
 }
 
 export const confirmed = (text, yesText) => ask(text, yesText, false);

@@ -31,7 +31,8 @@ class Page {
   // Puts the list in today's order, and the focus on the row with the id `focus`, or `first` or `last`.
   layOut({ focus } = {}) {
     if (address().view === "handover" && !address().since) amendAddress({ since: shiftStart() });
-    this.#wantsLayout = { focus: address().story ?? focus, after: this.#asked };
+    this.#wantsLayout = { focus: address().story ?? focus, from: list.focusedRow(), after: this.#asked };
+    document.querySelector("main").ariaBusy = true;
     showPlace(address());
     return this.refresh();
   }
@@ -66,6 +67,7 @@ class Page {
     if (number <= this.#wantsLayout?.after) return this.#latest; // it is of the address before
     const wanted = this.#wantsLayout;
     [this.view, this.#shown, this.#wantsLayout] = [view, number, null];
+    document.querySelector("main").ariaBusy = false;
     if (wanted || !place.event) amendAddress({ event: view.event, story: "", start: view.list?.start });
     advanceMarks(question.since, view.pleas.since);
     showEvent(view);
@@ -87,11 +89,13 @@ class Page {
     const newSince = isSameList ? this.laid.now : Infinity;
     this.laid = { ...view, link: linkTo(place) };
     const isNew = (item) => item.noticed_at > newSince || (view.name === "handover" && item.alerted_at >= place.since);
-    list.layOut(view, isNew, isSamePage && !wanted?.focus);
-    if (!wanted) return;
+    // An analyst who has gone to another row while the answer was on its way stays there.
+    const keepsFocus = isSamePage && (!wanted?.focus || wanted.from !== list.focusedRow());
+    list.layOut(view, isNew, keepsFocus);
+    if (!wanted || document.activeElement.matches("#list input")) return;
     if (!isSamePage) scrollTo(0, 0);
     const ids = list.heldIds(), focus = { first: ids[0], last: ids.at(-1) }[wanted.focus] ?? wanted.focus;
-    if (focus) list.rowOf(focus)?.focus("center");
+    if (focus && !keepsFocus) list.rowOf(focus)?.focus("center");
     else list.focusedRow()?.focus();
   }
 }
@@ -102,7 +106,13 @@ function showPlace(place) {
   const name = place.view ?? "queue";
   for (const part of document.querySelectorAll("[data-views]")) part.hidden = !part.dataset.views.split(" ").includes(name);
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.dataset.view === name ? "page" : null;
+  showLinks(place.event ?? "");
   showFilters(place);
+}
+
+function showLinks(event) {
+  for (const link of document.querySelectorAll("nav [data-view]")) link.href = linkTo(placeOfView(link.dataset.view, event));
+  $("report").href = `/report?${new URLSearchParams({ event, zone: Intl.DateTimeFormat().resolvedOptions().timeZone })}`;
 }
 
 function showEvent({ event, events, settings, categories, problems, now, last_post_at, volume }) {
@@ -110,8 +120,7 @@ function showEvent({ event, events, settings, categories, problems, now, last_po
   const options = offered.map((one) => [one.name, eventTitle(one)]);
   if (!offered.some(({ name }) => name === event)) options.push([event, event ? `${event} (no such event yet)` : "No events yet"]);
   setOptions($("event"), options, event);
-  for (const link of document.querySelectorAll("nav [data-view]")) link.href = linkTo(placeOfView(link.dataset.view, event));
-  $("report").href = `/report?${new URLSearchParams({ event, zone: Intl.DateTimeFormat().resolvedOptions().timeZone })}`;
+  showLinks(event);
   showCategories(categories, address().category);
   showArea(settings.area, address().in_area);
   const isQuiet = last_post_at && now - last_post_at > QUIET_SECONDS && !settings.is_closed;

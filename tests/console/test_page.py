@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import subprocess
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import endpoint
@@ -53,6 +54,27 @@ def enter(page, *lines):
     for line in lines:
         page.keyboard.type(line)
         page.keyboard.press("Enter")
+
+
+def choose(page, label, option):
+    """Returns once the list is that of the new filter."""
+    page.get_by_label(label, exact=True).select_option(option)
+    expect(page.locator("main")).to_have_attribute("aria-busy", "false")
+
+
+@contextmanager
+def held_back(page, url):
+    """The page's requests to `url` wait until the block ends."""
+
+    def hold(route):
+        route.continue_() if is_over else held.append(route)
+
+    held, is_over = [], False
+    page.route(url, hold)
+    yield
+    is_over = True
+    for route in held:
+        route.continue_()
 
 
 def await_open(consoles, event, count):
@@ -143,7 +165,7 @@ def test_what_an_analyst_says_is_the_truth_everywhere(shared, consoles, analysts
     expect(ann.locator("#correct")).to_contain_text("Tells people to leave a place")
     enter(ann, "move", "-emerg", "shelter", "")
     expect(ann.locator("#correct")).to_be_hidden()
-    ann.get_by_label("Show").select_option("low")
+    choose(ann, "Show", "low")
     press(ann, "gran", "4", "Raised to Critical")
     score(shared, "truth", chat)
 
@@ -157,8 +179,8 @@ def test_what_an_analyst_says_is_the_truth_everywhere(shared, consoles, analysts
         ("high", "MovePeople", "Leave"),
         ("low", "EmergingThreats", "Film "),
     ]
-    bo.get_by_label("Type", exact=True).select_option("MovePeople")
-    bo.get_by_label("Need", exact=True).select_option("shelter")
+    choose(bo, "Type", "MovePeople")
+    choose(bo, "Need", "shelter")
     expect(rows(bo).locator(".text")).to_have_text(["Leave now"])
     assert len(download(bo)) == 1
     told = {(line["story"], line["level"], line["types"]) for line in saved}
@@ -215,7 +237,7 @@ def test_every_action_can_be_undone_and_none_happens_by_accident(shared, console
     bo.keyboard.press("Enter")
     expect(row(ann, "roof")).to_contain_text("Emerging threats · Advice · Location")
 
-    ann.get_by_label("Show").select_option("labelled")
+    choose(ann, "Show", "labelled")
     row(ann, "attic").press("o")
     row(ann, "attic").get_by_role("button", name="Withdraw label").click()
     eventually(lambda: [label["id"] for label in table(shared, "labels", "undo")] == ["undo-1"])
@@ -352,7 +374,7 @@ def test_the_map_follows_the_list_and_takes_pins(shared, consoles, analysts):
     await_open(consoles, "map", 4)
     ann, bo = analysts("event=map")
     expect(row(ann, "onerror").locator(".where")).to_have_text(f"{house.text}Utuado (town only)")
-    bo.get_by_label("Level").select_option("high")
+    choose(bo, "Level", "high")
     expect(rows(bo)).to_have_count(3)
     bo.get_by_role("link", name="Map").click()
     expect(bo.locator("#map-pinned")).to_have_text("2 pinned")  # the filter came along
@@ -409,7 +431,59 @@ def test_the_map_follows_the_list_and_takes_pins(shared, consoles, analysts):
     assert all(feature in exported["features"] for feature in live["features"])
 
 
-def test_teach_works_and_changes_the_model(shared, analysts):
+def test_only_the_analyst_moves_the_map_under_the_cross(shared, consoles, analysts):
+    score(shared, "late", (1, "No water here", "high", {"places": [UTUADO]}))
+    await_open(consoles, "late", 1)
+    ann, bo = analysts("event=late")
+    ann.route("**/api/view", lambda route: route.abort())  # so the pins come after the cross
+    row(ann, "water").press("p")
+    expect(ann.locator("#map")).to_be_focused()
+    ann.unroute("**/api/view")
+    expect(ann.locator(".cluster .caption")).to_have_text("Somewhere in Utuado")
+    with ann.expect_request(lambda r: re.search(r'"width":4\d\d,', r.post_data or "")):
+        ann.set_viewport_size({"width": 481, "height": 700})
+    ann.locator("#map").press("Enter")
+    expect(ann.locator("#pin-problem")).to_contain_text("Move the cross")
+
+    with held_back(bo, "**/map-view.js"):
+        row(bo, "water").press("p")
+        expect(bo.locator("main")).to_have_attribute("aria-busy", "false")
+        bo.get_by_role("link", name="Teach").click()
+    bo.evaluate("import('/static/load-map.js').then(({ loadMap }) => loadMap()).then(() => {})")
+    expect(bo.locator("#pinning")).to_have_attribute("hidden", "")
+
+
+def test_a_slow_server_turns_no_key_or_click_into_another(shared, consoles, analysts):
+    texts = ["On the roof", "Road is shut", "Gas smell at the school"]
+    score(
+        shared, "slow", *((n, t, "high", {"priority": 0.7 - n / 99}) for n, t in enumerate(texts))
+    )
+    await_open(consoles, "slow", 3)
+    ann, bo = analysts("event=slow")
+    press(ann, "roof", "g", "merge this into")
+    with held_back(ann, "**/api/act"):
+        row(ann, "Road").press("g")
+        ann.keyboard.press("j")
+    expect(rows(ann)).to_have_count(2)
+    expect(row(ann, "Gas")).to_be_focused()  # or the next key would fall on the merged row
+
+    with held_back(ann, "**/api/view"):
+        ann.get_by_label("Show").select_option("unclaimed")
+        row(ann, "Gas").press("o")
+    expect(ann.locator("main")).to_have_attribute("aria-busy", "false")
+    expect(row(ann, "Gas").get_by_label("Note", exact=True)).to_be_focused()
+
+    bo.evaluate(AT_ONCE, "n/jd")  # the last two are letters of a search
+    expect(bo.get_by_label("Search")).to_be_focused()
+    with held_back(bo, "**/api/view"):
+        bo.goto(bo.url.replace("slow", "other"))
+        bo.get_by_role("link", name="Event").click()
+        expect(bo).to_have_url(re.compile("event=other&view=event"))
+        expect(bo.get_by_label("A term to watch")).to_be_hidden()
+    expect(bo.get_by_label("A term to watch")).to_be_visible()
+
+
+def test_teach_works_and_changes_the_model(shared, consoles, analysts):
     ann, bo = analysts("event=flood&view=teach")
     expect(ann.locator("#problems")).to_contain_text("No score agent is running")
     worker = shared.start("worker", "--role", "score", "--role", "train")
@@ -417,25 +491,31 @@ def test_teach_works_and_changes_the_model(shared, analysts):
     expect(ann.locator("#problems")).to_be_hidden()
     expect(rows(ann).first).to_be_visible()
     assert_accessible(ann)
+    labelled = {rows(ann).first.locator(".text").text_content()}
     rows(ann).first.press("t")
     ann.get_by_label("New category", exact=True).fill("Boat needed")
     ann.keyboard.press("Enter")
     expect(ann.locator("#toast")).to_contain_text("Corrected.")
     bo.get_by_role("link", name="Queue").click()
-    bo.get_by_label("Show").select_option("all")
-    bo.get_by_label("Category", exact=True).select_option("Boat needed")
+    choose(bo, "Show", "all")
+    choose(bo, "Category", "Boat needed")
     expect(rows(bo)).to_have_count(1)
 
     bo.get_by_role("button", name="Clear filters").click()
-    bo.get_by_label("Show").select_option("medium")
-    bo.get_by_label("Type", exact=True).select_option("Weather")
+    status = f"{consoles[1]}api/view?event=flood"
+    eventually(lambda: sum(map(sum, requests.get(status).json()["volume"])) == 120)
+    choose(bo, "Show", "medium")
+    choose(bo, "Type", "Weather")
     expect(rows(bo).nth(11)).to_contain_text("Weather")
     for index in range(12):
+        labelled.add(rows(bo).nth(index).locator(".text").text_content())
         rows(bo).nth(index).press("t")
         expect(bo.locator("#correct")).to_be_visible()
         enter(bo, "adv", "")
         expect(bo.locator("#correct")).to_be_hidden()
     bo.get_by_role("link", name="Model").click()
+    # Slow labelling brings several models, and only the last one can be rolled back.
+    expect(bo.locator("#decisions")).to_contain_text(f"{len(labelled)} labels")
     expect(bo.locator("#serving")).to_contain_text("scored by flood-")
     expect(bo.locator("#changes")).to_contain_text("ranked again by flood-")
     assert_accessible(bo)
