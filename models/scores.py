@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..schemas.ontology import ALERTS_ABOVE, LEVEL_BOUNDS, NEEDS, TYPES, Level, Need
-from ..schemas.records import Place, ScoredBy
+from ..schemas.records import ScoredBy
 from .decision.rule import Decisions
 
 # Nearly all alerts have an urgency above the first, and most Critical posts above the second.
@@ -26,7 +26,6 @@ class Score(NamedTuple):
     model: str
     irrelevant_dropped: bool
     scored_by: ScoredBy = "full"
-    places: Sequence[Place] = ()  # only the Python API fills these in
 
 
 class Screened(NamedTuple):

@@ -5,18 +5,33 @@ from collections.abc import Iterable
 from copy import deepcopy
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
-from ..models.scores import Score
 from ..places.areas import read_area
 from ..places.finder import Text
 from ..places.gazetteer import Gazetteer
-from ..schemas.records import MAX_TEXT_CHARACTERS, Place
+from ..schemas.ontology import Level, Need
+from ..schemas.records import MAX_TEXT_CHARACTERS, Place, ScoredBy
 from ..schemas.settings import Settings
 from ..support.errors import TriageError
 from .places import load_finder, places_of
 from .scoring import load_scorer
 
 __all__ = ["Place", "Score", "Triage", "TriageError"]
+
+
+class Score(NamedTuple):
+    """What a scored record would say of a text."""
+
+    types: list[str]
+    type_scores: dict[str, float]
+    needs: list[Need]
+    priority: float
+    level: Level
+    category: str | None
+    model: str
+    scored_by: ScoredBy
+    places: list[Place]
 
 
 class Triage:
@@ -45,4 +60,7 @@ class Triage:
             scores = self._scorer.score(texts)
             found = places_of(self._finder, [Text(text, given) for text in texts], scores)
         # Copies, so that a caller who changes one doesn't change the cache.
-        return [deepcopy(s)._replace(places=[*p]) for s, p in zip(scores, found, strict=True)]
+        return [
+            Score(*deepcopy([getattr(score, name) for name in Score._fields[:-1]]), places=[*own])
+            for score, own in zip(scores, found, strict=True)
+        ]

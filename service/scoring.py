@@ -25,6 +25,7 @@ from ..schemas.ontology import ACTIONABLE
 from ..schemas.records import Deletion, Post, ScoredPost
 from ..schemas.settings import Settings
 from ..schemas.topics import Incoming, event_slug
+from ..support.halving import by_halves
 from .linked_posts import LinkedPosts
 from .raw_messages import RawDecoder
 
@@ -170,16 +171,15 @@ def _own_models(
 
 
 def _scores(scorer: Scorer, texts: list[str], models: list[EventModel]) -> list[Score | Rejected]:
-    """If inference fails, halves are tried until the text to blame is alone."""
-    try:
-        return [*scorer.score(texts, models)]
-    except Exception as error:  # whatever the tokenizer or ONNX Runtime may raise
-        if len(texts) == 1:
-            # A model that fails on anything must end the worker, not drain the topic.
-            scorer.check(models[0])
-            return [Rejected(Reason.UNSCORABLE, f"{type(error).__name__}: {error}")]
-    halves = (slice(len(texts) // 2), slice(len(texts) // 2, None))
-    return [score for half in halves for score in _scores(scorer, texts[half], models[half])]
+    def score(some: Sequence[int]) -> Sequence[Score | Rejected]:
+        return scorer.score([texts[at] for at in some], [models[at] for at in some])
+
+    def reject(at: int, error: Exception) -> Score | Rejected:
+        # A model that fails on anything must end the worker, not drain the topic.
+        scorer.check(models[at])
+        return Rejected(Reason.UNSCORABLE, f"{type(error).__name__}: {error}")
+
+    return by_halves(score, range(len(texts)), reject)
 
 
 def _record(post: Post, score: Score, now: datetime) -> ScoredPost:
