@@ -16,7 +16,6 @@ from .resolution import Resolver
 _AROUND_A_TOWN_KM = 20
 _WITH_RADIUS = re.compile(r"(.*?)\s*,\s*(\d+(?:\.\d+)?)\s*(?:km)?", re.IGNORECASE)
 _COARSE = ("region", "country")
-_JOINS = re.compile(r"(?:\.,)?[ ,:/(-]*(?:(?:in|en|em|à|di|في) )?#?", re.IGNORECASE)
 _FORMS = "an area is a place's name, NAME,KM or LAT,LON,KM, such as 51.5,-0.12,30"
 
 
@@ -78,34 +77,23 @@ def full_name(entry: Entry, gazetteer: Gazetteer) -> str:
 
 
 def is_outside(
-    area: Area, text: str, places: Sequence[Place], location: Location | None, gazetteer: Gazetteer
+    area: Area, runs: Sequence[Sequence[Place]], location: Location | None, gazetteer: Gazetteer
 ) -> bool:
-    """Only on evidence, since a story that is outside the area may be left unread."""
+    """Only on evidence, since a story that is outside the area may be left unread. A run is the
+    places that a post writes as one."""
     if location and area.reaches(location):
         return False
-    pinned = [(place, point) for place in places if (point := place.point)]
+    pinned = [(place, point) for run in runs for place in run if (point := place.point)]
     near = [p for p, point in pinned if area.reaches(point, _extent(p, gazetteer), p.country)]
     far = [place for place, _ in pinned if place not in near]
     # "Dallas, Texas" is outside Houston's area, though Texas is not.
     if any(not _holds_any(place, far, gazetteer) for place in near):
         return False
-    # "12 Calle Luna, my son in Chicago says": the plea's own place is not known.
-    for run in _runs(text, places):
+    # "Trapped at 12 Calle Luna, floods in Chicago too": the plea's own place is not known.
+    for run in runs:
         if any(p.kind not in _COARSE for p in run) and not any(p in far for p in run):
             return False
     return bool(far or location)
-
-
-def _runs(text: str, places: Sequence[Place]) -> list[list[Place]]:
-    """Places that are written as one, as in "12 Oak St, Meyerland in Houston"."""
-    runs: list[list[Place]] = []
-    end = 0
-    for place in places:
-        if not runs or (end < place.start and not _JOINS.fullmatch(text, end, place.start)):
-            runs.append([])
-        runs[-1].append(place)
-        end = max(end, place.end)
-    return runs
 
 
 def _extent(place: Place, gazetteer: Gazetteer) -> float:

@@ -8,9 +8,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import regex
+from msgspec import UNSET
 
 from ..schemas.events import Area
 from ..schemas.records import Location, Place
+from ..support.halving import by_halves
 from .gazetteer import Gazetteer
 from .index import Entry, Naming
 from .mentions import Mention
@@ -35,7 +37,15 @@ _AFTER_A_STREET = regex.compile(
 # A Chinese or Japanese address runs from its province, through its city, to the house.
 _CITY_FIRST = regex.compile(r"(?:\w{2,3}[県都府省]|北海道)?(\w{1,5}?市市?+)(?=\w)")
 _CITY = re.compile(r" city\b(?! of\b)", re.IGNORECASE)
-_AND = re.compile(r" (?:and|y|e|et|und|ve|dan) ")
+_AND = re.compile(r" (?:and|y|e|et|und|ve|dan) | و ?#?(?=ال)")
+# These are named after the town that they serve; a street or a school seldom is.
+_OF_ITS_TOWN = regex.compile(
+    r"(?i)(?|(?:(?:the )?(?:port|harbou?r) of |(?:puerto|aeropuerto|hospital|porto) de "
+    r"|\w{0,2}(?:مرف[أا]|ميناء|مطار|مستشف[ىي]|جامع[ةه]|بلدي[ةه])[ _]#?)(.+?)"
+    r"(?:[ _](?:الدولي|الحكومي|العام|المركزي))?"
+    r"|(.+?)(?: (?:international|general|district|rural))?"
+    r" (?:port|harbou?r|airport|hospital|city hall))"
+)
 _ENDS_A_STREET = frozenset({"no", "apt", "apartment", "unit", "flat", "suite"})
 
 
@@ -115,19 +125,16 @@ class PlaceFinder:
         """Texts that differ only in links, handles or `RT @name:` are tagged once."""
         known, cuts = self._mentions, [_Cut.of(text.text) for text in texts]
         new = [*{cut.text for cut in cuts if hash(cut.text) not in known}]
-        known.update(zip(map(hash, new), self._tagged(new), strict=True))
+        known.update(zip(map(hash, new), by_halves(self._tagged, new, self._untagged), strict=True))
         return [cut.restored(known[hash(cut.text)]) for cut in cuts]
 
     def _tagged(self, texts: Sequence[str]) -> list[list[Mention]]:
-        """If tagging fails, halves are tried until the text to blame is alone."""
-        try:
-            tagged = zip(texts, self._tag(texts) if texts else [], strict=True)
-            return [self._completed(text, mentions) for text, mentions in tagged]
-        except Exception as error:  # whatever the tokenizer or ONNX Runtime may raise
-            if len(texts) == 1:
-                self._note(error)
-                return [[]]
-        return self._tagged(texts[: len(texts) // 2]) + self._tagged(texts[len(texts) // 2 :])
+        tagged = zip(texts, self._tag(texts), strict=True)
+        return [self._completed(text, mentions) for text, mentions in tagged]
+
+    def _untagged(self, _: str, error: Exception) -> list[Mention]:
+        self._note(error)
+        return []
 
     def _completed(self, text: str, mentions: list[Mention]) -> list[Mention]:
         if not mentions and not self.gazetteer.first_words:
@@ -245,12 +252,14 @@ class _Cut(NamedTuple):
 
 
 def _with_towns(text: str, mentions: list[Mention]) -> list[Mention]:
-    """The tagger may take a town for a part of an address, or of a quarter's name."""
+    """The tagger may take a town for a part of an address, or of a quarter's or a site's name."""
     towns = []
     for start, end, kind in mentions:
         words = text[start:end]  # alone, or the "at" before a house number would pass for a street
         if city := "市" in words and _CITY_FIRST.match(words):
             parts = [city]
+        elif served := kind == "site" and _OF_ITS_TOWN.fullmatch(words):
+            parts = [served]
         else:
             parts = _AFTER_A_STREET.finditer(words) if kind == "address" else ()
         for part in parts:
@@ -301,4 +310,5 @@ def _place(text: str, mention: Mention, entry: Entry | None) -> Place:
         country=entry.country,
         lat=entry.lat,
         lon=entry.lon,
+        is_street=entry.is_street or UNSET,
     )

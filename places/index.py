@@ -13,7 +13,7 @@ import msgspec
 from ..schemas.records import Location, PlaceKind
 
 # Part of an index's file name. Raise it with any change to what an index holds, or to `name_key`.
-VERSION = 1
+VERSION = 2
 
 
 class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -28,6 +28,7 @@ class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
     population: int = 0
     # GeoNames' codes, as in "US.TX.201.": a region's own, or those of the region that it lies in.
     codes: str = ""
+    is_street: bool = False  # of a site
 
     @property
     def point(self) -> Location:

@@ -20,14 +20,14 @@ _SHORT_AT_END |= {"sok": "sokak", "sk": "sokak", "sokagi": "sokak"}
 # Words beside a name that say what kind of place it is, or which part of it. They are folded.
 _QUARTER = "barrio bairro colonia urbanizacion urb sector barangay brgy mahallesi حي ضاحيه"
 _TOWN = f"""city town village municipality ciudad pueblo municipio cidade ville comune kota aldea
-desa koyu ilcesi مدينه قريه بلده مركز منطقه {_QUARTER}"""
+desa koyu ilcesi panchayat مدينه قريه بلده مركز منطقه {_QUARTER}"""
 _REGION = """county parish district dist province state region governorate prefecture department
-island provincia estado departamento distrito condado isla kabupaten ili
+island provincia estado departamento distrito condado isla kabupaten ili taluk tehsil
 محافظه ولايه اقليم لواء دوله"""
 _PART = """north south east west northern southern eastern western central northeast northwest
 southeast southwest northeastern northwestern southeastern southwestern coastal downtown greater
 metro upstate rural area شمال جنوب شرق غرب وسط العاصمه"""
-_KIND_OF_WORD: dict[str, PlaceKind | None] = {
+KIND_OF_WORD: dict[str, PlaceKind | None] = {
     **dict.fromkeys(_TOWN.split(), "town"),
     **dict.fromkeys(_REGION.split(), "region"),
     **dict.fromkeys(_PART.split()),
@@ -36,10 +36,9 @@ _LINKS = frozenset({"of", "de", "del", "di", "do", "da"})
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
 _AFTER_APOSTROPHE = regex.compile(r"['’]\p{L}{0,4}$")  # Houston's, Hatay'da
 _ARABIC_PREFIX = regex.compile(r"^[وف]?(?:(?P<article>لل)|[بلك])?")
-# An English possessive, a Turkish case, and the class of a Chinese, Japanese or Korean place.
-_ENDING = regex.compile(
-    r"(?<=\w{5})s$|(?<=\w{3})[dt][ae](?:n|ki)?$|(?<=\w\w)[市県县省区町村시군구도]$"
-)
+# An English possessive, and the class of a Chinese, Japanese or Korean place.
+_ENDING = regex.compile(r"(?<=\w{5})s$|(?<=\w\w)[市県县省区町村시군구도]$")
+_TURKISH_CASE = regex.compile(r"(?<=\w{3})[dt][ae](?:n|ki)?$")
 
 
 class _Letters(dict[int, str]):
@@ -71,28 +70,33 @@ class Spelling(NamedTuple):
     key: str
     kind: PlaceKind | None = None
     is_quarter: bool = False
+    is_a_part: bool = False  # a word such as "north" was left out, which may belong to the name
+    country: str | None = None  # the only one whose places are spelled so
 
 
 def spellings(name: str) -> Iterator[Spelling]:
     """The name as it is written, and then with more and more taken off it."""
     yield Spelling(name_key(name))
     words, kind, is_quarter = _in_full(_AFTER_APOSTROPHE.sub("", name)), None, False
+    is_a_part = False
     while words:
         for first in _without_prefix(words[0]):
-            yield Spelling(name_key("".join([first, *words[1:]])), kind, is_quarter)
+            yield Spelling(name_key("".join([first, *words[1:]])), kind, is_quarter, is_a_part)
         if len(words) == 1:
             break
-        if words[-1] in _KIND_OF_WORD:
+        if words[-1] in KIND_OF_WORD:
             word, words = words[-1], words[:-1]
-        elif classes := [w for w in _without_prefix(words[0]) if w in _KIND_OF_WORD]:
+        elif classes := [w for w in _without_prefix(words[0]) if w in KIND_OF_WORD]:
             word, words = classes[0], words[1 + (words[1] in _LINKS) :]
         elif words[0] == "the":
             word, words = "the", words[1:]
         else:
             break
-        kind, is_quarter = kind or _KIND_OF_WORD.get(word), is_quarter or word in _QUARTER.split()
-    if words and (bare := _ENDING.sub("", whole := "".join(words))) != whole:
-        yield Spelling(name_key(bare), kind, is_quarter)
+        kind, is_quarter = kind or KIND_OF_WORD.get(word), is_quarter or word in _QUARTER.split()
+        is_a_part |= word in _PART.split()
+    for ending, country in ((_ENDING, None), (_TURKISH_CASE, "TR")):
+        if (bare := ending.sub("", whole := "".join(words))) != whole:
+            yield Spelling(name_key(bare), kind, is_quarter, is_a_part, country)
 
 
 def name_words(text: str) -> list[regex.Match[str]]:

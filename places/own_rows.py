@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ..schemas.records import PlaceKind
+from ..support.terms import fold
 from .index import Entry, Named
 from .names import first_word_keys, is_written, key_in_full, name_key
 from .shapes import circle_around, town_radius
@@ -48,6 +49,11 @@ _KINDS: dict[PlaceKind, re.Pattern[str]] = {
     "country": re.compile("country"),
     "address": re.compile("address|house"),
 }
+_STREET = re.compile(
+    r"^(?:calle|avenida|carrera|rua|rue|via|jalan|highway|route|شارع|طريق) "
+    r"|(?: (?:st|street|rd|road|ave|avenue|lane|drive|blvd|boulevard|sokak|caddesi)|strasse)\.?$"
+)
+_HOUSE_NUMBER = re.compile(r"^\d+[A-Za-z]?,? |\S \S.* #?\d+[A-Za-z]?$|(?:ß|ss)e \d")  # not Calle 12
 # GeoNames' feature codes. Its files give no extent, so a region's radius is a guess.
 _GONE = ("PPLH", "PPLQ", "PPLW", "PPLCH")
 _SPOTS = ("BCH", "CAPE", "HBR", "HLL", "MT", "PASS", "PK", "PRT", "TNL", "VLC")
@@ -127,8 +133,10 @@ def _listed(
         raise BadRow("it has no name")
     others = (value for key, value in row.items() if _OTHER_NAMES.fullmatch(key))
     names = [name, *(one for value in others for one in re.split("[;|,]", value))]
-    kind = _kind(row, column) or ("site" if is_line else None)
-    if radius > 5 and kind in ("site", None):  # a long road, or a large outline
+    kind = _kind(row, column)
+    is_street = kind in ("site", "address", None) and (is_line or _is_a_street(row, column, name))
+    kind = "site" if is_street else kind
+    if radius > (5 if is_street else 1) and kind in ("site", None):  # too wide to pass for a spot
         kind = "region" if radius > 25 else "town"
     people = (
         int(count) if (count := row.get("population", "")).isdecimal() and len(count) < 11 else 0
@@ -142,6 +150,7 @@ def _listed(
         lon,
         radius or {"town": town_radius(people), "region": 30, "country": 500}.get(kind or "", 0),
         max(people, _LISTED_POPULATION),
+        is_street=is_street and kind == "site",
     )
     keys = [key for one in names for key in (name_key(one), key_in_full(one))]
     return Named(entry, keys, first_words=[key for one in names for key in first_word_keys(one)])
@@ -166,13 +175,24 @@ def _first(row: Mapping[str, str], *patterns: re.Pattern[str]) -> tuple[str, str
     return next(((key, " ".join(value.split())) for key, value in found), ("", ""))
 
 
-def _kind(row: Mapping[str, str], name_column: str) -> PlaceKind | None:
+def _stated_kind(row: Mapping[str, str], name_column: str) -> str:
     """What a column says, or else the name's own column, as with "Village"."""
     stated = next((row[key] for key in _KIND_COLUMNS if key != name_column and row.get(key)), "")
+    return name_key(stated) or name_column
+
+
+def _kind(row: Mapping[str, str], name_column: str) -> PlaceKind | None:
     for kind, words in _KINDS.items():
-        if words.fullmatch(name_key(stated) or name_column):
+        if words.fullmatch(_stated_kind(row, name_column)):
             return kind
     return "site" if row.keys() & {"amenity", "highway", "building"} else None
+
+
+def _is_a_street(row: Mapping[str, str], name_column: str, name: str) -> bool:
+    if _HOUSE_NUMBER.search(name):
+        return False
+    is_stated = _stated_kind(row, name_column).removesuffix("name") in ("street", "road")
+    return is_stated or "highway" in row or bool(_STREET.search(fold(name)))
 
 
 def _point(lat: str, lon: str) -> tuple[float, float]:

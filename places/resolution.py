@@ -4,7 +4,7 @@ Each candidate has a weight, which begins as its population. The event's area, t
 coordinates and its other places multiply it. One more weight stands for the places that no
 gazetteer lists. A name is pinned only if one spot has most of the total."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache, partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -17,8 +17,9 @@ from ..schemas.records import Location, PlaceKind
 from .gazetteer import Found, Gazetteer
 from .index import Entry, Naming
 from .mentions import Mention
-from .names import name_key, spellings
+from .names import Spelling, name_key, spellings
 from .shapes import UNBOUNDED_KM
+from .surroundings import Doubt, doubts
 
 # These were set on IDRISI's training and dev events: see benchmarks/gazetteer.py.
 _SURE = 0.75  # the share of the weight that a pin needs
@@ -26,6 +27,8 @@ _IN_AREA, _NEAR_AREA = 300, 15
 _IN_ANY_AREA = 30  # for a post that is not yet known to be about that area
 _OWN = 30  # a team lists the places where it works
 _OTHER_NAME, _CODE = 0.12, 0.002
+_PART_OF_A_TOWN = 0.2  # "Coastal Bend" is not the coast of Bend
+_FAMOUS = 2_000_000  # people, of a region such as Virginia
 _QUARTER = 1000  # at most, since "barrio Buenos Aires" is no likelier for the size of that city
 _QUALIFIED, _CONTRADICTED = 300, 0.001  # "Paris, Texas", for the Paris in Texas and for the others
 _IN_NAMED_REGION, _NEAR_NAMED_TOWN = 15, 15
@@ -67,6 +70,7 @@ class Resolver:
 
     def __init__(self, gazetteer: Gazetteer) -> None:
         self._gazetteer = gazetteer
+        self._region_of = lru_cache(100)(self._named_region)
         self._candidates = lru_cache(5000)(self._weigh)
         self._choices = lru_cache(2000)(self._choose_each)  # many posts name the same few places
 
@@ -79,20 +83,21 @@ class Resolver:
         is_of_area: bool = True,
     ) -> Sequence[Entry | None]:
         """`is_of_area` says that the post is known to belong to the event with that area."""
-        names = tuple([(text[start:end], kind) for start, end, kind in mentions])
         joints = tuple([_adjoin(text, *pair) for pair in pairwise(mentions)])
+        doubted = zip(mentions, doubts(text, mentions, joints), strict=True)
+        names = tuple([(text[start:end], kind, doubt) for (start, end, kind), doubt in doubted])
         return self._choices(names, joints, area, location, is_of_area)
 
     def _choose_each(
         self,
-        names: Sequence[tuple[str, PlaceKind]],
+        names: Sequence[tuple[str, PlaceKind, Doubt]],
         joints: Sequence[bool],
         area: Area | None,
         location: Location | None,
         is_of_area: bool,
     ) -> Sequence[Entry | None]:
         """`joints` say of each name whether the next adjoins it."""
-        each = [self._candidates(name, kind, area, is_of_area) for name, kind in names]
+        each = [self._candidates(*name, area, is_of_area) for name in names]
         if len(each) == 1 and not location:
             return [each[0].choice]
         context = partial(_Context.of, each, joints, area if is_of_area else None, location)
@@ -101,34 +106,44 @@ class Resolver:
     def alone(self, name: str) -> tuple[Entry | None, list[Entry]]:
         """For a name that a user typed: the place that is meant, and all that have the name, the
         likeliest first. The user has one in mind, so a lone village will do."""
-        weighed = self._weigh(name, "region", None, False).weighed
+        weighed = self._weigh(name, "region", Doubt.NONE, None, False).weighed
         if not weighed and (coded := _WITH_COUNTRY_CODE.fullmatch(name)):
-            every = self._weigh(coded[1], "region", None, False).weighed
+            every = self._weigh(coded[1], "region", Doubt.NONE, None, False).weighed
             weighed = [one for one in every if one.entry.country == coded[2].upper()]
         bounded = [entry for _, entry in weighed if entry.radius_km != UNBOUNDED_KM]
         return _choose(weighed, 0, None), list(dict.fromkeys(bounded))
 
-    def _weigh(self, name: str, kind: PlaceKind, area: Area | None, is_of_area: bool) -> Candidates:
-        weighed = []
+    def _weigh(
+        self,
+        name: str,
+        kind: PlaceKind,
+        doubt: Doubt,
+        area: Area | None,
+        is_of_area: bool,
+    ) -> Candidates:
+        if doubt == Doubt.MUCH or len(name) > _MAX_NAME:
+            return Candidates([], 0, kind, None)
+        weighed, doubted = [], 0
         for found, weight in self._named(name, kind):
             entry = found.entry
-            weight *= max(_by_area(entry, area, is_of_area), _OWN if found.is_own else 1)
+            weight *= max(self._by_area(entry, area, is_of_area), _OWN if found.is_own else 1)
             if found.is_own and not entry.country:
                 entry = replace(entry, country=self._gazetteer.country_at(entry.point))
-            weighed.append(Weighed(weight, entry))
+            if doubt and not (found.is_own or _is_believed(entry, area)):
+                doubted += weight  # it still stands in the way of a smaller namesake
+            else:
+                weighed.append(Weighed(weight, entry))
         letters = len(name_key(name))
         unlisted = next((w for most, w in _UNLISTED.items() if letters <= most), _UNLISTED_LONG)
         if area and is_of_area:  # a small namesake far away is then hardly ever meant
             unlisted = 5 * unlisted + _UNLISTED_WITH_AREA
         weighed.sort(key=lambda one: -one.weight)
-        unlisted += sum(one.weight for one in weighed[_MAX_CANDIDATES:])
+        unlisted += doubted + sum(one.weight for one in weighed[_MAX_CANDIDATES:])
         del weighed[_MAX_CANDIDATES:]
         return Candidates(weighed, unlisted, kind, _choose(weighed, unlisted, kind))
 
     def _named(self, name: str, kind: PlaceKind) -> list[tuple[Found, float]]:
         """The entries that have a name, each with its weight. "Paris, Texas" is a name too."""
-        if len(name) > _MAX_NAME:
-            return []
         if found := self._spelled(name, kind):
             return found
         for inner, outer in _halves(name):
@@ -143,21 +158,46 @@ class Resolver:
 
     def _spelled(self, name: str, kind: PlaceKind) -> list[tuple[Found, float]]:
         """By the first spelling that the gazetteer knows."""
-        for key, stated, is_quarter in spellings(name):
-            weighed = []
-            for found in self._gazetteer.find(key):
-                if not found.entry.kind:
-                    found = found._replace(entry=replace(found.entry, kind=_own_kind(name, kind)))
-                weight = _by_name(found, name) * _OF_KIND[kind][found.entry.kind]
-                if stated and found.entry.kind != stated:
-                    weight *= 0.05
-                if is_quarter and not found.is_own:
-                    weight = 0 if found.entry.is_coarse else min(weight, _QUARTER)
-                if weight:
-                    weighed.append((found, weight))
-            if weighed:
+        for spelling in spellings(name):
+            if weighed := _weighed(self._gazetteer.find(spelling.key), name, kind, spelling):
                 return weighed
         return []
+
+    def _by_area(self, entry: Entry, area: Area | None, is_of_area: bool) -> float:
+        if not area or entry.radius_km == UNBOUNDED_KM:
+            return _IN_AREA if area else 1
+        region = self._region_of(area)  # whose circle also covers some of its neighbours
+        if _is_in(area, entry) and (not region or region.holds(entry) or entry.holds(region)):
+            return _IN_AREA if is_of_area else _IN_ANY_AREA
+        is_near = area.centre.km_to(entry.point) <= 1.5 * area.radius_km + 300
+        return _NEAR_AREA if is_near and is_of_area else 1
+
+    def _named_region(self, area: Area) -> Entry | None:
+        """If the area was given as one."""
+        key = name_key(((area.country and area.name) or "").partition(",")[0])
+        entries = (found.entry for found in self._gazetteer.find(key))
+        return next((e for e in entries if e.kind == "region" and e.point == area.centre), None)
+
+
+def _weighed(
+    entries: Iterable[Found], name: str, kind: PlaceKind, spelling: Spelling
+) -> list[tuple[Found, float]]:
+    """By how well each fits the way in which the name was written."""
+    weighed = []
+    for found in entries:
+        if not found.entry.kind:
+            found = found._replace(entry=_with_a_kind(found.entry, kind))
+        entry = found.entry
+        weight = _by_name(found, name) * _OF_KIND[kind][entry.kind]
+        if spelling.kind and entry.kind != spelling.kind:
+            weight *= 0.05
+        if spelling.is_a_part and entry.kind == "town":
+            weight *= _PART_OF_A_TOWN
+        if spelling.is_quarter and not found.is_own:
+            weight = 0 if entry.is_coarse else min(weight, _QUARTER)
+        if weight and (found.is_own or spelling.country in (None, entry.country)):
+            weighed.append((found, weight))
+    return weighed
 
 
 def _halves(name: str) -> Iterator[tuple[str, str]]:
@@ -167,10 +207,12 @@ def _halves(name: str) -> Iterator[tuple[str, str]]:
             yield from ((first, second), (second, first))
 
 
-def _own_kind(name: str, guess: PlaceKind) -> PlaceKind:
-    if guess == "address":
-        return "address" if any(map(str.isdecimal, name)) else "site"
-    return "site" if guess == "site" else "town"
+def _with_a_kind(entry: Entry, guess: PlaceKind) -> Entry:
+    """For a team's place whose file gives none."""
+    if guess != "address":
+        return replace(entry, kind="site" if guess == "site" else "town")
+    is_house = any(map(str.isdecimal, entry.name))
+    return replace(entry, kind="address" if is_house else "site", is_street=not is_house)
 
 
 def _by_name(found: Found, name: str) -> float:
@@ -185,13 +227,13 @@ def _by_name(found: Found, name: str) -> float:
     return weight * _OTHER_NAME if is_lesser and not is_own else weight
 
 
-def _by_area(entry: Entry, area: Area | None, is_of_area: bool) -> float:
-    if not area or entry.radius_km == UNBOUNDED_KM:
-        return _IN_AREA if area else 1
-    if area.reaches(entry.point, entry.radius_km, entry.country):
-        return _IN_AREA if is_of_area else _IN_ANY_AREA
-    is_near = area.centre.km_to(entry.point) <= 1.5 * area.radius_km + 300
-    return _NEAR_AREA if is_near and is_of_area else 1
+def _is_in(area: Area, entry: Entry) -> bool:
+    return area.reaches(entry.point, entry.radius_km, entry.country)
+
+
+def _is_believed(entry: Entry, area: Area | None) -> bool:
+    """Whether it may be meant even by a name that could be a person's."""
+    return _is_in(area, entry) if area else entry.is_coarse and entry.population >= _FAMOUS
 
 
 def _qualifies(outer: Entry, inner: Entry) -> bool:

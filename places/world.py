@@ -37,7 +37,8 @@ _ALSO = {
 # These have no one point, and each is also the name of some town or district.
 _VAST = """Atlantic|Pacific|Mediterranean|Gulf|Gulf Coast|East Coast|Midwest|Middle East|Carolinas
 |Arctic|Amazon|Sahara|Himalaya|Alps|Andes|Balkans|Kashmir|Earth|North|South|East|West|Central|Island|Coast
-|North Island|South Island|City|Downtown|Centro|الخليج"""
+|North Island|South Island|City|Downtown|Centro|Islands|Midlands|Highlands|Commonwealth|Continental
+|الخليج|العاصمة"""
 
 _Point = tuple[float, float, int]  # a town's latitude, longitude and population
 

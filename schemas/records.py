@@ -41,7 +41,7 @@ class Location(Struct, frozen=True):
 
 
 class Place(Struct, frozen=True, kw_only=True):
-    """A place that a post names. Its pin, the last four fields, is null unless it is known for
+    """A place that a post names. Its pin, from `name` to `lon`, is null unless it is known for
     sure, and is as coarse as `kind` says: an address never borrows its town's pin."""
 
     text: str
@@ -52,6 +52,7 @@ class Place(Struct, frozen=True, kw_only=True):
     country: str | None = None  # ISO 3166-1 alpha-2, in capitals
     lat: Latitude | None = None
     lon: Longitude | None = None
+    is_street: bool | UnsetType = UNSET  # only on a site whose pin is the middle of a street
 
     @property
     def point(self) -> Location | None:

@@ -1,4 +1,4 @@
-"""Makes the list of words that grouping does not take for names.
+"""Makes the list of words that are seldom a name.
 
 python -m crisis_triage.training.ordinary_words DATA_FOLDER"""
 
@@ -10,9 +10,9 @@ from pathlib import Path
 
 import msgspec
 
+from ..support.vocabulary import ORDINARY_WORDS
 from .data.research import read_crisislex_file
 
-FILE = Path(__file__).parents[1] / "alerts/incidents/ordinary-words.txt"
 _LEAST_SOURCES = 3  # a place is seldom in more than one or two events
 _UNREAD = re.compile(r"http\S+|[#@]\w+")
 _INNER_WORD = re.compile(r"(?<=\w )[^\W\d_]{2,}")  # a sentence's first word has a capital anyway
@@ -47,4 +47,4 @@ def _texts(data: Path) -> Iterator[tuple[str, str]]:
 
 
 if __name__ == "__main__":
-    FILE.write_text("\n".join(ordinary_words(_texts(Path(sys.argv[1])))) + "\n", "utf-8")
+    ORDINARY_WORDS.write_text("\n".join(ordinary_words(_texts(Path(sys.argv[1])))) + "\n", "utf-8")

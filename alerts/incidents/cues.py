@@ -1,28 +1,23 @@
 """Words that say how to read the words around them. All are in lower case."""
 
 import re
-from pathlib import Path
 
-ORDINARY_WORDS = Path(__file__).with_name("ordinary-words.txt")
+from ...support import vocabulary
+from ...support.vocabulary import word_set
 
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-DATES = _words("""
+DATES = word_set("""
     monday tuesday wednesday thursday friday saturday sunday january february march april june july
     august september october november december jan feb apr jun jul aug sep sept oct nov dec
 """)
 
 # What follows is the name of a person or of a storm.
-BEFORE_ANOTHER_NAME = _words("""
+BEFORE_ANOTHER_NAME = word_set("""
     mayor gov governor premier president minister secretary chief suspect shooter gunman
     hurricane typhoon cyclone storm
 """)
 
 # They say nothing of what happened.
-EMPTY = _words("""
+EMPTY = word_set("""
     a an the and or but of for with by as is are was were be been being has have had do does will
     would it its this that these those there they their them he she his her you your who which
     than then so if up after about also just now still all some any more very into over under amp
@@ -34,33 +29,33 @@ EMPTY = _words("""
 """)
 
 # What follows may be a place.
-BEFORE_A_PLACE = _words("""
+BEFORE_A_PLACE = word_set("""
     in at on near to from into towards toward around across along outside inside between for of
     evacuate
     en cerca à dans près vers im bei nach em perto sa di
 """)
 
 # The words beside these say which one is meant: "Mill Lane", "river Alder", "calle Olmo".
-WATERS_AND_VALLEYS = _words("river creek brook canal lake reservoir valley canyon bay")
-AFTER_ITS_NAME = WATERS_AND_VALLEYS | _words("""
+WATERS_AND_VALLEYS = word_set("river creek brook canal lake reservoir valley canyon bay")
+AFTER_ITS_NAME = WATERS_AND_VALLEYS | word_set("""
     dam levee bridge tunnel road street lane avenue drive boulevard court square park hill beach
     island county district township village town city school hospital church station airport mall
     market tower hotel floor bank mahallesi mah sokak caddesi
 """)
-BEFORE_ITS_NAME = _words("""
+BEFORE_ITS_NAME = word_set("""
     river lake mount fort port saint san santa rio río rivière calle avenida barrio rua rue via
     barangay brgy jalan desa
 """)
-BEFORE_ITS_NUMBER = _words("""
+BEFORE_ITS_NUMBER = word_set("""
     highway route interstate exit zone sector ward block floor storey level flat apartment apt unit
     room building house gate terminal platform line pier number
     piso planta étage stock andar piano kat
 """)
-STRUCTURES = _words("""
+STRUCTURES = word_set("""
     school hospital church mosque airport station mall market hotel factory prison bridge tunnel dam
 """)
-DWELLERS = _words("residents villagers area neighbourhood neighborhood")
-SIDES = _words("""
+DWELLERS = word_set("residents villagers area neighbourhood neighborhood")
+SIDES = word_set("""
     north south east west northeast northwest southeast southwest northbound southbound eastbound
     westbound upper lower downtown uptown upstream downstream basement attic
     norte sur este oeste sul nord sud ouest
@@ -82,19 +77,19 @@ TURNS = {
 }
 
 # A number near one of these is a running total.
-TOTALS = _words("""
+TOTALS = word_set("""
     kill injure miss homes houses structures hectares acres evacuees displaced
 """)
 
-MAGNITUDES = _words("magnitude magnitud earthquake sismo terremoto")
+MAGNITUDES = word_set("magnitude magnitud earthquake sismo terremoto")
 
-PLEAS = _words("""
+PLEAS = word_set("""
     help sos trapped stuck stranded ayuda auxilio socorro atrapados atrapada atrapado aidez secours
     hilfe aiuto yardım enkaz tolong tulong saklolo
 """)
 
 # A story that is the first of its incident to have one of these is news, as with a number.
-DANGERS = STRUCTURES | _words("""
+DANGERS = STRUCTURES | word_set("""
     kill dying body injure miss casualty victim drown buried rescue evacuate mandatory confirm
     fire smoke explode bomb shoot hostage loot gas leak toxic chemical radiation sewage contaminated
     collapse breach burst fail crack landslide mudslide flood tsunami tornado earthquake crash
@@ -159,5 +154,5 @@ TELLING = SIDES.union(
     TURNS, AFTER_ITS_NAME, BEFORE_ITS_NAME, BEFORE_ITS_NUMBER, STRUCTURES, DWELLERS
 )
 
-# Those that are seldom a name. `training/ordinary_words.py` makes the file.
-ORDINARY = _words(ORDINARY_WORDS.read_text("utf-8")).union(DATES, TELLING, SAME_AS.values())
+# Those that are seldom a name.
+ORDINARY = vocabulary.ORDINARY.union(DATES, TELLING, SAME_AS.values())

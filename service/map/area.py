@@ -1,6 +1,6 @@
 """Whether a story lies outside its event's area."""
 
-from ...alerts.position import own_coordinates
+from ...alerts.scene import scene
 from ...places.areas import is_outside
 from ...places.gazetteer import Gazetteer
 from ...schemas.events import Area
@@ -13,4 +13,4 @@ def lies_outside(area: Area, subject: Story | ScoredPost, gazetteer: Gazetteer) 
     if isinstance(subject, Story) and (pin := subject.pin):
         return bool(pin.location and not area.reaches(pin.location))
     post = subject.post if isinstance(subject, Story) else subject
-    return is_outside(area, post.text, post.places, own_coordinates(post), gazetteer)
+    return is_outside(area, *scene(post), gazetteer)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 
 from ...alerts.position import position
+from ...alerts.scene import scene
 from ...schemas.ontology import LEVELS, NEEDS, Level
 from ...schemas.stories import Story
 from ...support.text import RIGHT_TO_LEFT
@@ -177,7 +178,7 @@ def _heading(case: Case) -> str:
 
 def _where(story: Story) -> str:
     """The finest that is known, with any address as it was written."""
-    at, places = position(story), story.post.places
+    at, places = position(story), scene(story.post).places
     addresses = [place.text for place in places if place.kind == "address"]
     unpinned = [one.text for one in places if one.kind in ("site", "town") and not one.point]
     pinned = [place.name for place in places if place.name and place.kind in ("site", "town")]

@@ -11,6 +11,7 @@ from ...alerts.handling import not_undone
 from ...alerts.incidents.gist import is_typed_a_plea
 from ...alerts.incidents.news import additions
 from ...alerts.position import position
+from ...alerts.scene import scene
 from ...places.gazetteer import Gazetteer
 from ...schemas.actions import Action
 from ...schemas.deleted import DeletedKeys
@@ -232,9 +233,9 @@ def _needs(cases: list[Case]) -> dict[Whereabouts | None, Needs]:
 
 
 def _whereabouts(story: Story) -> list[Whereabouts]:
-    """Help is sent by town, so a story counts for each town that it names; failing those, for any
-    that is not on the map. An analyst's pin overrules them, unless it lies in one."""
-    at, named = position(story), [place for place in story.post.places if place.kind == "town"]
+    """Help is sent by town, so a story counts for each town where it happens; failing those, for
+    any that is not on the map. An analyst's pin overrules them, unless it lies in one."""
+    at, named = position(story), [one for one in scene(story.post).places if one.kind == "town"]
     towns = {Whereabouts(place.name, "town", place.point) for place in named if place.name}
     towns = towns or {Whereabouts(place.text.title(), "not on the map") for place in named}
     if story.pin:

@@ -108,6 +108,7 @@ def test_places_are_sought_only_where_they_could_change_the_event():
         ("[12 Oak St|address], says my son in [Florida|region]", None, False),
         ("[12 Oak St|address], my son in [Chicago] is calling for us", None, False),
         ("I'm in [Seattle] and my dad is on his roof at [12 Oak St|address]", None, False),
+        ("I'm in [Seattle], my dad is on his roof", PONCE, False),
         ("Mom is trapped in [Xyzzyville], I'm in [New York]", None, False),
         ("Stuck at [Xyzzy Manor|site]. Boats are coming from [Florida|region]", None, False),
         ("Stuck at [12 Oak St|address]! [Chicago] friends, please share", None, False),

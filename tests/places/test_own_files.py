@@ -5,12 +5,16 @@ import json
 import subprocess
 import zipfile
 
+import msgspec
 import pytest
 from harness import run
-from marked import pins, places_in, world
+from marked import Marks, pins, places_in, world
+from stories import scored
 
+from crisis_triage.alerts.position import position
 from crisis_triage.places.gazetteer import Gazetteer, Source
 from crisis_triage.places.own_files import own_places
+from crisis_triage.schemas.records import ScoredPost
 from crisis_triage.support.errors import TriageError
 
 LIST = """name,lat,lon,kind,alt_names
@@ -74,6 +78,22 @@ def test_a_streets_pieces_are_joined_and_its_namesake_is_not(tmp_path):
     assert found == [("Mill Lane", "site", 1, 0.001), ("Mill Lane", "site", 5, 5)]
 
 
+def test_a_street_is_known_by_its_kind_or_its_name_and_a_house_on_it_is_none(tmp_path):
+    streets = ["Broadway,street", "5th Avenue,", "Calle 12,", "Mill Lane,address"]
+    spots = ["12 Mill Lane,", "Calle Sol 12,", "Mill Lane School,", "Church Street,village"]
+    rows = [f"{row},1,1" for row in streets + spots]
+    (path := tmp_path / "places.csv").write_text("\n".join(["name,kind,lat,lon", *rows]))
+    assert [one.entry.is_street for one in own_places(path, [])] == [True] * 4 + [False] * 4
+
+
+def test_a_wide_outline_is_no_exact_site(tmp_path):
+    def park(size):
+        ring = [[0, 1], [size, 1], [size, 1 + size], [0, 1 + size], [0, 1]]
+        return json.dumps(feature("Polygon", [ring], name="Alder Park", type="site"))
+
+    assert [entries(tmp_path, park(size))[0][0][1] for size in (0.005, 0.05)] == ["site", "town"]
+
+
 def test_a_bad_row_is_named_and_the_rest_are_kept(tmp_path):
     rows = [
         "A,,",
@@ -132,6 +152,22 @@ def own(tmp_path_factory):
 )
 def test_a_teams_places_are_pinned(own, text, expected):
     assert pins(text, gazetteer=own) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "basis"),
+    [
+        ("[Luna St|address] is flooded", "street"),
+        ("[7 Luna St|address]", "street"),
+        ("[12 Sol St|address]", "address"),
+        ("[Escuela Ramón Vélez|site]", "site"),
+    ],
+)
+def test_only_a_house_or_a_site_is_an_exact_pin(own, text, basis):
+    post = scored(1, Marks().read(text), places=places_in(text, gazetteer=own))
+    stored = msgspec.json.encode(post)
+    assert position(msgspec.json.decode(stored, type=ScoredPost)).basis == basis
+    assert (b"is_street" in stored) == (basis == "street")
 
 
 def test_an_index_is_built_once_by_all_and_again_if_damaged(tmp_path, monkeypatch):

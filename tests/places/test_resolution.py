@@ -74,6 +74,68 @@ def test_the_area_and_the_other_places_settle_a_name(text, within, location, nea
     assert places_in(text, within, location)[0].point.km_to(Location(*near)) < 15
 
 
+@pytest.mark.parametrize(
+    ("text", "within"),
+    [
+        ("My daughter [Sofia] can't walk", None),
+        ("Pray for [Charlotte]", None),
+        ("Pray for [Charlotte]", "Houston,80"),
+        ("Ask Mrs. [Houston] next door", "Texas"),
+        ("[Victoria] is trapped in the attic", "Texas"),
+        ("[Austin], 34, is diabetic", "Texas"),
+        ("Has anyone seen [Tyler]? He left at noon", "Texas"),
+        ("Looking for [Carolina] Quiñones", "Puerto Rico"),
+        ("Mi abuela [Mercedes] no tiene agua", "Uruguay"),
+        ("Listening to Whitney [Houston]", None),
+        ("[Dallas] Okonkwo, 82, can't walk", "Texas"),
+        ("Posting for [Sydney], she has no phone", None),
+        ("Photo by Gizelle [Puno]", None),
+        ("Hurricane [Florence] is close", "South Carolina"),
+        ("4 dead - [Miami] Herald", "Florida, US"),
+        ("No [Karate] today", None),  # not Kara with a Turkish ending
+        ("Boats for the [Coastal Bend]", "Texas"),
+    ],
+)
+def test_a_person_a_storm_or_a_newspaper_gets_no_towns_pin(text, within):
+    assert pins(text, within) == [None]
+
+
+@pytest.mark.parametrize(
+    ("text", "within"),
+    [
+        ("My daughter is trapped in [Victoria], she can't walk", "Texas"),
+        ("[Victoria] has no power", "Texas"),
+        ("[Mecklenburg County|region], [Charlotte] has no power", None),
+        ("[22 Fenwick Dr|address] [Port Arthur]", "Texas"),
+        ("[22 Fenwick Dr Port Arthur|address]", "Texas"),
+        ("Floods near [Sofia]", None),
+        ("Call my son. [Houston] Police can't get there", None),
+        ("#hurricane #[Haiti|country]", None),
+    ],
+)
+def test_a_town_keeps_its_pin_though_people_have_its_name(text, within):
+    assert pins(text, within)[-1]
+
+
+def test_a_town_in_the_region_comes_before_one_that_only_its_circle_covers():
+    [place] = places_in("Floods in [Ocean City]", "Maryland, US")
+    assert place.point.km_to(Location(38.34, -75.08)) < 15
+
+
+@pytest.mark.parametrize(
+    ("site", "within", "town"),
+    [
+        ("Beira general hospital", "Mozambique", "Beira"),
+        ("بمطار الأقصر الدولي", "Egypt", "Luxor"),
+        ("Liverpool Hospital", "Kenya", None),
+        ("Houston School", "Texas", None),
+    ],
+)
+def test_a_port_or_a_hospital_gives_the_town_in_the_area_that_it_serves(site, within, town):
+    names = [place.name for place in places_in(f"[{site}|site]", within)]
+    assert names == [None, town][: 1 + bool(town)]
+
+
 def test_a_region_that_lacks_the_town_takes_its_pin_away():
     assert pins("[Beaumont], [Kenya|country]", "Texas") == [None, "Kenya country KE"]
 
@@ -130,6 +192,7 @@ def test_a_short_word_alone_is_no_address():
     ("text", "within", "expected"),
     [
         ("[Río Grande y Carolina|region]", "Puerto Rico", ["Río Grande", "Carolina"]),
+        ("[الفحيحيل والمنقف]", "Kuwait", ["Al Faḩāḩīl", "Al Manqaf"]),
         ("[Katy and Xyzzyville]", "Texas", ["Katy", None]),
         ("[Trinidad and Tobago|country]", "Cuba", ["Trinidad & Tobago"]),
         ("[Kingston and Richmond|site]", "Texas", [None]),  # a street corner

@@ -99,7 +99,7 @@ def test_no_cell_is_a_formula_or_too_long_for_a_spreadsheet(text):
 
 def test_places_and_pins_are_in_every_format():
     house = Place(text="=12 Mill Lane", start=0, end=1, kind="address")
-    town = Place(text="york", start=2, end=3, kind="town", name="York", lat=53.96, lon=-1.08)
+    town = Place(text="york", start=1, end=3, kind="town", name="York", lat=53.96, lon=-1.08)
     texts = ["=One\nline", "Two", "Three"]
     posts = [scored(n, text, places=[house, town]) for n, text in enumerate(texts)]
     desk = Desk().feed(*posts)

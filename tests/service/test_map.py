@@ -8,6 +8,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 from analysts import Console, Room
+from marked import Marks, places_in
 from matplotlib.path import Path
 from msgspec.structs import replace
 from pydantic import ValidationError
@@ -34,7 +35,7 @@ def moved(place, start):
 UTUADO, PONCE = place("Utuado", "town", 18.27, -66.7), place("Ponce", "town", 18.01, -66.61)
 ISLAND, SCHOOL = place("Puerto Rico", "country", 18.2, -66.5), place("School", "site", 18.3, -66.7)
 HOUSE = moved(place("12 Calle Sol", "address"), 50)
-STREET = moved(place("Calle Sol", "site", 18.28, -66.72), 53)
+STREET = replace(moved(place("Calle Sol", "site", 18.28, -66.72), 53), is_street=True)
 IN_UTUADO, IN_PONCE, IN_NEW_YORK = (
     Location(18.26, -66.71),
     Location(17.98, -66.6),
@@ -63,12 +64,55 @@ SPOT = {"lat": 18.5, "lon": -66.25}
         ([replace(ISLAND, kind="region")], IN_NEW_YORK, (ISLAND.point, "region", True)),
         ([SCHOOL], IN_UTUADO, (SCHOOL.point, "site", False)),
         ([HOUSE, STREET, moved(UTUADO, 64)], None, (STREET.point, "street", True)),
+        ([UTUADO, STREET], None, (UTUADO.point, "town", True)),  # where the shelter is
+        ([STREET], None, (STREET.point, "street", True)),
         ([SCHOOL, HOUSE], None, (SCHOOL.point, "site", False)),
     ],
 )
 def test_a_post_is_at_the_finest_point_that_it_gives(places, own, expected):
-    found = position(scored(1, "help", places=places, location=own))
+    found = position(scored(1, "x" * 62 + ", Utuado", places=places, location=own))
     assert (found and (found.location, found.basis, found.is_coarse)) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("[12 Oak St|address], my son in [Chicago]", None),
+        ("Stuck at [12 Oak St|address], my sister is calling from [Chicago]", None),
+        ("Stuck at [12 Oak St|address]! [Chicago] people, please share", None),
+        ("Stuck at [12 Oak St|address], we need a ride to [Chicago]", None),
+        ("Atrapados en [Calle Luna 12|address], mi hija vive en [Chicago]", None),
+        ("My son in [Chicago] posted this for us: [12 Oak St|address]", None),
+        ("I'm in [Chicago] and can't reach the family at [12 Oak St|address]", None),
+        ("I'm in [Chicago], my mom is on her roof", None),
+        ("Boats are coming from [Chicago] for those in [Xyzzyville]", None),
+        ("The eye is 300 km east of [Miami]", None),
+        ("I'm in [Chicago], my mom is on her roof in [Houston]", "Houston"),
+        ("My mom in [Chicago] says [Houston] is under water", "Houston"),
+        ("[SYDNEY] (Reuters) - A quake hit [Chile|country]", "Chile"),
+        ("Prayers from [Jakarta] for [Nepal|country]", "Nepal"),
+        ("The eye is 300 km east of [Miami], [Florida|region]", "Florida"),
+        ("My mom in [Houston] needs a boat. [12 Oak St|address]", "Houston"),
+        ("[12 Oak St|address], [Houston], my son in [Chicago] says", "Houston"),
+        ("Family at [12 Oak St|address] needs a boat. #[Houston] please share", "Houston"),
+        ("Family at [12 Oak St|address] is on a roof in [Houston] right now", "Houston"),
+        ("I'm in [Houston], my mom and me are on the roof", "Houston"),
+        ("I'm in [Houston] and the water is rising", "Houston"),
+        ("[Texas|region] floods: boats sent from [Houston]", "Houston"),
+        ("Death toll from [Houston] rises, [China|country] offers aid", "Houston"),
+    ],
+)
+def test_a_place_that_is_named_in_passing_is_not_where_it_happens(text, expected):
+    found = position(scored(1, Marks().read(text), places=places_in(text)))
+    assert (found and found.name) == expected
+
+
+@pytest.mark.parametrize(
+    "text", ["I'm in [Xyzzyville], my mom is on her roof", "[12 Oak St|address], I'm in [New York]"]
+)
+def test_the_coordinates_of_one_who_writes_from_elsewhere_are_not_the_pleas(text):
+    post = scored(1, Marks().read(text), places=places_in(text), location=Location(40.7, -74))
+    assert position(post) is None
 
 
 def published(room):
