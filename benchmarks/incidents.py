@@ -27,7 +27,7 @@ from crisis_triage.schemas.records import ScoredPost
 from crisis_triage.schemas.stories import Story
 
 TOP, SAMPLE, STEP = 100, 100, 8000
-RATE, SECONDS = 5500, 10
+RATE, SECONDS = 3500, 10
 
 
 def top_stories(posts: list[ScoredPost]) -> list[Story]:

@@ -189,7 +189,7 @@ def _kind(row: Mapping[str, str], name_column: str) -> PlaceKind | None:
 
 
 def _is_a_street(row: Mapping[str, str], name_column: str, name: str) -> bool:
-    if _HOUSE_NUMBER.search(name):
+    if _HOUSE_NUMBER.search(name[:200]):
         return False
     is_stated = _stated_kind(row, name_column).removesuffix("name") in ("street", "road")
     return is_stated or "highway" in row or bool(_STREET.search(fold(name)))

@@ -12,7 +12,7 @@ DATES = word_set("""
 
 # What follows is the name of a person or of a storm.
 BEFORE_ANOTHER_NAME = word_set("""
-    mayor gov governor premier president minister secretary chief suspect shooter gunman
+    mayor gov governor premier president minister secretary chief suspect shooter
     hurricane typhoon cyclone storm
 """)
 
@@ -54,10 +54,17 @@ BEFORE_ITS_NUMBER = word_set("""
 STRUCTURES = word_set("""
     school hospital church mosque airport station mall market hotel factory prison bridge tunnel dam
 """)
+OF_SCHOOLS = word_set("high middle elementary primary secondary")
+SETTLEMENTS = word_set("village town city")
+DISTRICTS = word_set("county co district parish")
+ENDS_IN_AN_ARTICLE = re.compile(r"(?i)\b(?:the|l[ae]|el|il|der|die|o) $")  # the Ohio, la Loire
+QUARTERS = word_set("downtown uptown")
+CODE = re.compile(r"[a-z]{1,2}\d{1,4}")  # of a road or a block, as M25 is
+FLOORS = word_set("lobby basement cellar attic penthouse rooftop")
 DWELLERS = word_set("residents villagers area neighbourhood neighborhood")
 SIDES = word_set("""
     north south east west northeast northwest southeast southwest northbound southbound eastbound
-    westbound upper lower downtown uptown upstream downstream basement attic
+    westbound upper lower downtown uptown upstream downstream
     norte sur este oeste sul nord sud ouest
 """)
 
@@ -76,6 +83,8 @@ TURNS = {
     for word in words.split()
 }
 
+COMMON_TURNS = word_set("not again")  # many posts have these in passing
+
 # A number near one of these is a running total.
 TOTALS = word_set("""
     kill injure miss homes houses structures hectares acres evacuees displaced
@@ -88,11 +97,22 @@ PLEAS = word_set("""
     hilfe aiuto yardım enkaz tolong tulong saklolo
 """)
 
+# With one of these, and no word that asks or tells of one household,
+# "trapped" or "help" is in a report of many people.
+OF_THE_NEWS = word_set("""
+    rescuers troops officials authorities toll dozens hundreds thousands commuters passengers
+""")
+ASKS = re.compile(
+    r"(?i)\b(?:please|pls|plz|sos|need\w*|send|come|anyone|someone|urgent"
+    r"|family|couple|wom[ae]n|m[ae]n|child|kids|baby|elderly|roof|attic)\b"
+)
+NOT_A_PRONOUN = re.compile(r"\bI-?\d|(?<=\w )M[Oo][Nn]\b|https?://\S*")  # I-25, on Mon
+
 # A story that is the first of its incident to have one of these is news, as with a number.
 DANGERS = STRUCTURES | word_set("""
     kill dying body injure miss casualty victim drown buried rescue evacuate mandatory confirm
     fire smoke explode bomb shoot hostage loot gas leak toxic chemical radiation sewage contaminated
-    collapse breach burst fail crack landslide mudslide flood tsunami tornado earthquake crash
+    collapse breach burst fail crack landslide flood tsunami tornado earthquake crash
     spread power close roof child children kids baby elderly disabled pregnant patient
     dozens hundreds thousands
 """)
@@ -110,7 +130,10 @@ SAME_AS = (
         evacuate evac evacs evacuated evacuates evacuating evacuation evacuations flee fleeing
         fire fires wildfire wildfires bushfire bushfires blaze blazes flames
         earthquake quake temblor
-        shoot shot shots shooting shootings gunfire gunned
+        shoot shot shots shooting shootings gunfire gunned gunshot gunshots
+        shooter shooters gunman gunmen
+        flood floodwater floodwaters inundated underwater submerged
+        landslide landslides mudslide mudslides
         explode explodes exploded explosion explosions blast blasts
         close closed closes closure closures shut
         rise rises rose risen rising climbs climbed reaches reached mounts
@@ -151,7 +174,7 @@ EVENT_TAG = re.compile(
 
 # Those that say something of the words beside them, or of the whole post.
 TELLING = SIDES.union(
-    TURNS, AFTER_ITS_NAME, BEFORE_ITS_NAME, BEFORE_ITS_NUMBER, STRUCTURES, DWELLERS
+    TURNS, AFTER_ITS_NAME, BEFORE_ITS_NAME, BEFORE_ITS_NUMBER, STRUCTURES, DWELLERS, FLOORS
 )
 
 # Those that are seldom a name.

@@ -19,7 +19,7 @@ class News(Struct, frozen=True):
 
     rank: int = -1  # of the highest level
     figures: frozenset[str] = frozenset()
-    names: frozenset[str] = frozenset()  # of places, and terms of the watchlist
+    names: frozenset[str] = frozenset()  # of places, terms of the watchlist, and turns
     terms: frozenset[str] = frozenset()
     is_own: bool = False  # no other story can stand for it, as with a plea
 
@@ -28,7 +28,7 @@ class News(Struct, frozen=True):
         rank = (story.alerted_level or story.level).rank
         if not (gist := gist or Gist.of(story)):
             return cls(rank, is_own=True)
-        names = frozenset([*gist.names, *story.watched])
+        names = frozenset([*gist.names, *story.watched, *gist.turns])
         return cls(rank, frozenset(gist.figures), names, frozenset(gist.terms))
 
     def __or__(self, other: "News") -> "News":

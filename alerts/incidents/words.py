@@ -8,11 +8,14 @@ import regex
 
 from . import cues
 
-# Links and credits.
-_UNREAD = re.compile(r"https?://\S*|\bvia:? ?@\w+")
+# Links, credits, and those to whom a reply is sent.
+_UNREAD = re.compile(r"https?://\S*|\bvia:? ?@\w+|^(?:@\w+ )+(?=[A-Z#])")
 # Each is read as its group's name.
-_SHORT = re.compile(
+_SHORT = regex.compile(
     r"(?P<not>[nN]['’][tT]\b)|(?P<magnitude>\bM ?(?=\d\.\d))|(?P<number>\b[Nn][Oo]\.?(?= ?\d))"
+    r"|(?P<highway>\b(?:I|US|SR)-(?=\d))|(?P<floor>(?<=\d)/F\b)"
+    r"|(?P<ended>\b(?:(?:is|are|now) (?:over\b(?! \w)|safe\b)|all[ -]clear|called off))"
+    r"|(?P<and>,(?<=(?:storm|typhoon|cyclone|hurricane),))"  # no name of a storm follows
 )
 _CUT = re.compile(r"\b(\w+) ?(?:…|\.\.\.)\s*(?=http|$)")
 _TOKEN = regex.compile(r"[#@]\w+|(?<!\w)-?\d+(?:[.,:/-]\d+)*\w*|\w(?<!\p{M})\w*|[.!?:|\n]")

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from unittest.mock import MagicMock, Mock
 
 import pytest
+from marked import Marks, places_in, world
 from msgspec.structs import replace
 from stories import DAM, DAM_TOLL, FIRE, TOPICS, WEEK, Crash, Desk, groups, scored
 
@@ -14,9 +15,12 @@ from crisis_triage.agents.train.agent import TrainAgent
 from crisis_triage.alerts.incidents import grouping
 from crisis_triage.alerts.incidents.one_alert import OneAlertAnIncident
 from crisis_triage.broker.admin import Admin
+from crisis_triage.places.finder import PlaceFinder
+from crisis_triage.places.tagger import Tagger
 from crisis_triage.schemas.ontology import Level
 from crisis_triage.schemas.records import Location, Place, Rescored
 from crisis_triage.schemas.settings import Settings
+from crisis_triage.service.places import with_places
 
 PAIRS = (Path(__file__).parents[1] / "data/near-misses.jsonl").read_text("utf-8").splitlines()
 CONFIRMED = f"Officials confirm {DAM_TOLL.format(3)}"
@@ -52,9 +56,72 @@ def test_near_misses_stay_apart_though_no_place_was_tagged_and_none_is_typed_a_p
     assert groups(told(*pair)) == groups(told(*pair[::-1])) == ["0", "1"]
 
 
+@pytest.fixture(scope="module")
+def finder():
+    return PlaceFinder(Tagger.load().mentions, world())
+
+
+def test_near_misses_stay_apart_with_the_places_that_the_tagger_finds(finder):
+    grouped = []
+    for pair in map(json.loads, PAIRS):
+        posts = with_places(finder, [*map(scored, "01", pair)], {})
+        if any(len(groups(Desk().feed(*order))) == 1 for order in (posts, posts[::-1])):
+            grouped.append(pair)
+    assert grouped == []
+
+
+def marked(*texts):
+    posts = (scored(id, Marks().read(t), places=places_in(t)) for id, t in enumerate(texts))
+    return Desk().feed(*posts)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ("a [California|region] synagogue", "a synagogue in [Poway]", ["01"]),
+        ("a [Calif|region] synagogue", "a synagogue in [California|region]", ["01"]),
+        ("a [Florida|region] school", "the high school", ["01"]),
+        ("a [Kern County|region] synagogue", "a synagogue in [Poway]", ["0", "1"]),
+        ("a camp on the [Ohio|region]", "a camp on the [Wabash]", ["0", "1"]),
+    ],
+)
+def test_a_state_is_no_other_place_than_a_town_but_a_county_or_a_river_is(first, second, expected):
+    desk = marked(
+        f"Police detain a man after a shooting at {first} leaves several injured",
+        f"Several injured in shooting at {second}, man detained, police say",
+    )
+    assert groups(desk) == expected
+
+
+@pytest.mark.parametrize(
+    ("more", "expected"),
+    [("Do not drive unless the trip is vital", ["01"]), ("Not true", ["0", "1"])],
+)
+def test_a_not_keeps_stories_apart_only_if_it_may_deny_the_news(more, expected):
+    assert groups(told(DAM[0], f"{DAM[1]}. {more}")) == expected
+
+
+@pytest.mark.parametrize(
+    ("more", "expected"),
+    [
+        ("hundreds stranded", ["01"]),
+        ("avoid I-25", ["01"]),
+        ("hundreds stranded, please come", ["0", "1"]),
+        ("rescuers say a child is trapped", ["0", "1"]),
+    ],
+)
+def test_a_report_of_many_people_is_no_plea(more, expected):
+    assert groups(told(DAM[0], f"{DAM[1]}, {more}")) == expected
+
+
 @pytest.mark.parametrize(
     "pair",
     [
+        ("@ann Shots fired at a market in Marwick", "@bo Shots fired at a market in Marwick"),
+        (
+            "Shots fired at a market in Marwick, sho…",
+            "Shots fired at a market in Marwick, shoppers",
+        ),
         ("Shots fired at a crowded market in Port Alder", "#portalder: shots at crowded market"),
         ("Shots fired at a crowded market in Marwick", "Crowded market hit by shots in Marwi..."),
         (
@@ -63,7 +130,7 @@ def test_near_misses_stay_apart_though_no_place_was_tagged_and_none_is_typed_a_p
         ),
     ],
 )
-def test_a_name_in_a_hashtag_a_cut_name_or_a_words_ending_is_no_other_place(pair):
+def test_a_hashtag_a_reply_or_a_cut_word_is_no_other_place(pair):
     assert groups(told(*pair)) == groups(told(*pair[::-1])) == ["01"]
 
 
