@@ -35,6 +35,7 @@ _WRITER_IS_IN = regex.compile(
     r"\b(?:i m|im|i am|i live|i work|estoy|vivo|estou|moro|je suis|j habite|sono|ich bin|انا)"
     r"(?: (?:here|now|safe|currently|stuck|out|over|aqui|aca))? (?:in|en|em|no|na|a|في)$"
 )
+_APART = word_set("her his their lives reach contact heard answering su sua seu vive mora")
 _WE = word_set("we us me estamos nos nous somos")
 _AFTER_A_DATELINE = regex.compile(r"(?:, \w+\.? \d\d?)? \((?:Reuters|AP|AFP|UPI|Xinhua|dpa|EFE)\)")
 _FAR_OFF = regex.compile(
@@ -99,13 +100,15 @@ def _clause(text: str, run: Run) -> tuple[list[str], list[str]]:
 
 
 def _writes_of_another(text: str, run: Run) -> bool:
-    """As in "I'm in Chicago, and my mom is on her roof"."""
+    """As in "I'm in Chicago, and my mom is on her roof", but not "my baby can't breathe"."""
     before, after = _clause(text, run)
     is_the_writers = _WRITER_IS_IN.search(" ".join(before)) and RELATIVES.isdisjoint(after)
     if not is_the_writers or _has_an_address(run) or run[0].kind == "site":
         return False
     around = words(text[max(0, run[0].start - 300) : run[0].end + 300])
-    return not RELATIVES.isdisjoint(around) and _WE.isdisjoint(around)
+    if RELATIVES.isdisjoint(around) or _APART.isdisjoint(around):
+        return False
+    return _WE.isdisjoint(around)
 
 
 def _less_what_is_far(text: str, run: Run) -> Run:

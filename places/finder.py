@@ -37,7 +37,7 @@ _AFTER_A_STREET = regex.compile(
 # A Chinese or Japanese address runs from its province, through its city, to the house.
 _CITY_FIRST = regex.compile(r"(?:\w{2,3}[県都府省]|北海道)?(\w{1,5}?市市?+)(?=\w)")
 _CITY = re.compile(r" city\b(?! of\b)", re.IGNORECASE)
-_AND = re.compile(r" (?:and|y|e|et|und|ve|dan) | و ?#?(?=ال)")
+_AND = re.compile(r" (?:and|y|e|et|und|ve|dan) | و(?!ادي|سط) ?#?")
 # These are named after the town that they serve; a street or a school seldom is.
 _OF_ITS_TOWN = regex.compile(
     r"(?i)(?|(?:(?:the )?(?:port|harbou?r) of |(?:puerto|aeropuerto|hospital|porto) de "

@@ -20,10 +20,10 @@ _SHORT_AT_END |= {"sok": "sokak", "sk": "sokak", "sokagi": "sokak"}
 # Words beside a name that say what kind of place it is, or which part of it. They are folded.
 _QUARTER = "barrio bairro colonia urbanizacion urb sector barangay brgy mahallesi حي ضاحيه"
 _TOWN = f"""city town village municipality ciudad pueblo municipio cidade ville comune kota aldea
-desa koyu ilcesi panchayat مدينه قريه بلده مركز منطقه {_QUARTER}"""
+desa koyu ilcesi panchayat مدينه مدينتي قريه بلده مركز منطقه منطقتي {_QUARTER}"""
 _REGION = """county parish district dist province state region governorate prefecture department
 island provincia estado departamento distrito condado isla kabupaten ili taluk tehsil
-محافظه ولايه اقليم لواء دوله"""
+محافظه محافظتي ولايه اقليم لواء قضاء دوله"""
 _PART = """north south east west northern southern eastern western central northeast northwest
 southeast southwest northeastern northwestern southeastern southwestern coastal downtown greater
 metro upstate rural area شمال جنوب شرق غرب وسط العاصمه"""

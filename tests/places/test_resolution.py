@@ -193,6 +193,7 @@ def test_a_short_word_alone_is_no_address():
     [
         ("[Río Grande y Carolina|region]", "Puerto Rico", ["Río Grande", "Carolina"]),
         ("[الفحيحيل والمنقف]", "Kuwait", ["Al Faḩāḩīl", "Al Manqaf"]),
+        ("[مدينتي الأقصر وأسوان]", "Egypt", ["Luxor", "Aswān"]),
         ("[Katy and Xyzzyville]", "Texas", ["Katy", None]),
         ("[Trinidad and Tobago|country]", "Cuba", ["Trinidad & Tobago"]),
         ("[Kingston and Richmond|site]", "Texas", [None]),  # a street corner
