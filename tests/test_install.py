@@ -58,7 +58,7 @@ def test_score_and_demo_work_without_torch(source, tmp_path, origin):
             capture_output=True,
             text=True,
             cwd=tmp_path,
-            env=os.environ | {"TRIAGE_METRICS_PORT": "0"},
+            env=os.environ | {"TRIAGE_METRICS_PORT": "0", "TRIAGE_CONSOLE_PORT": "0"},
             timeout=600,
         )
 

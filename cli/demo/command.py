@@ -18,7 +18,7 @@ from ...broker.reader import Follower
 from ...feeds.files.labels import read_label
 from ...feeds.files.reader import read_file
 from ...feeds.payloads import read_payload
-from ...schemas.learning import EventDecisions
+from ...schemas.learning import Decision, EventDecisions
 from ...schemas.ontology import Level
 from ...schemas.records import Post, ScoredPost
 from ...schemas.settings import Settings
@@ -73,16 +73,16 @@ def demo(
         )
         for name in [name for name in os.environ if name.startswith(real)]:
             del os.environ[name]
-        for name in ("console_port", "metrics_port"):
-            if not (wanted := getattr(Settings(), name)) or not is_free(wanted):
-                os.environ[f"TRIAGE_{name.upper()}"] = str(free_port())
         settings = Settings()
         say("Starting Kafka")
         children = {"Kafka": stack.enter_context(embedded_kafka(folder / "kafka", port))}
         for event, area in AREAS.items():  # it waits for the gazetteer, so no post goes unpinned
             events.add(event, area=area)
+        for name in ("console_port", "metrics_port"):  # only now, as Kafka's start takes a while
+            if not (wanted := getattr(settings, name)) or not is_free(wanted):
+                os.environ[f"TRIAGE_{name.upper()}"] = str(free_port())
         children["the worker"] = stack.enter_context(running([*OWN_COMMAND, "worker"]))
-        console_address = f"http://{HOST}:{settings.console_port}/"
+        console_address = f"http://{HOST}:{Settings().console_port}/"
         children["the console"] = stack.enter_context(running([*OWN_COMMAND, "console"]))
         follower = stack.enter_context(Follower(settings, settings.topics.priority_pattern(), True))
         say("Replaying a flood and a wildfire. The towns are real; all else is INVENTED.")
@@ -97,7 +97,7 @@ def demo(
         replay.show_until(lambda: replay.scored >= labelled)
         say("An analyst would now label a few posts. Sending 30 invented, model-labelled ones.")
         stack.enter_context(running([*OWN_COMMAND, "label", str(LABELS)]))
-        replay.show_until(lambda: replay.scored >= posts and bool(decisions.rows))
+        replay.show_until(lambda: replay.scored >= posts and replay.has_fitted(len(labelled)))
         say(f"{len(posts)} posts scored, {replay.alerts} of them High or Critical.")
         if surge:
             _show_surge(settings, replay, surge)
@@ -115,6 +115,7 @@ class _Replay:
     children: dict[str, subprocess.Popen[Any]]
     scored: set[str] = field(default_factory=set)
     alerts: int = 0
+    promoted: set[str] = field(default_factory=set)
     calm: list[ScoredPost] = field(default_factory=list)  # the scenario's, below High
 
     def show_until(self, is_done: Callable[[], bool]) -> None:
@@ -131,12 +132,20 @@ class _Replay:
                     print_post(post)
                 elif post.source == _PLEA.source:
                     self.calm.append(post)
-            for row in filter(None, map(self.decisions.rows.get, self.decisions.refresh())):
-                if (last := row.decisions[-1]).model:
-                    terminal.print(
-                        f"PROMOTED {last.model}, from {last.labels} labels, with no restart",
-                        style="bold green",
-                    )
+            self.decisions.refresh()
+            for one in self._decided():
+                if one.model and one.model not in self.promoted:
+                    self.promoted.add(one.model)
+                    source = f"{one.labels} labels" if one.kind == "quick" else "the event's posts"
+                    said = f"PROMOTED {one.model}, from {source}, with no restart"
+                    terminal.print(said, style="bold green")
+
+    def has_fitted(self, labels: int) -> bool:
+        """An update from the stream may come first, and says nothing of the labels."""
+        return any(one.kind == "quick" and one.labels >= labels for one in self._decided())
+
+    def _decided(self) -> list[Decision]:
+        return [one for row in self.decisions.rows.values() for one in row.decisions]
 
 
 def _show_surge(settings: Settings, replay: _Replay, size: int) -> None:

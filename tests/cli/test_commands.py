@@ -1,6 +1,7 @@
 import gzip
 import json
 import os
+import re
 import signal
 import subprocess
 from contextlib import suppress
@@ -97,7 +98,7 @@ def test_no_broker_gets_a_remedy():
 
 
 def is_alive(process):
-    """An update's process ends with the trainer, and is a zombie until init reaps it."""
+    """One whose parent has ended is a zombie until init reaps it."""
     with suppress(psutil.NoSuchProcess):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False
@@ -106,10 +107,10 @@ def is_alive(process):
 def test_the_demo_shows_alerts_and_ctrl_c_leaves_nothing_behind(tmp_path):
     temporary = tmp_path / "tmp"
     temporary.mkdir()
-    env = {"TRIAGE_METRICS_PORT": "0", "TMPDIR": str(temporary)}
+    env = {"TRIAGE_METRICS_PORT": "0", "TRIAGE_CONSOLE_PORT": "0", "TMPDIR": str(temporary)}
     demo = Process(["demo", "--port", free_port(), "--rate", 500, "--surge", 50], env, tmp_path)
     try:
-        demo.wait_for("Kafka stays up")
+        demo.wait_for("Kafka stays up", 600)  # all of the demo, and not one step
         children = psutil.Process(demo.popen.pid).children(recursive=True)
     finally:
         demo.popen.send_signal(signal.SIGINT)
@@ -119,7 +120,7 @@ def test_the_demo_shows_alerts_and_ctrl_c_leaves_nothing_behind(tmp_path):
     assert "CRITICAL" in demo.stdout
     assert "Tanner's Row" in demo.stdout
     assert "All 50 are scored" in demo.stderr
-    assert "PROMOTED alder-river-flood-" in demo.stdout
+    assert re.search(r"PROMOTED alder-river-flood-\w+, from 30 labels", demo.stdout)
     assert len(children) >= 2
     assert [child for child in children if is_alive(child)] == []
     assert list(temporary.glob("crisis-triage-*")) == []

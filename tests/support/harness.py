@@ -86,14 +86,14 @@ class Process:
     def stderr(self):
         return self._err.read_text()
 
-    def wait_for(self, pattern):
+    def wait_for(self, pattern, seconds=75):
         def found():
             alive = self.popen.poll() is None
             match = re.search(pattern, self.stderr)
             assert match or alive, self.stderr
             return match
 
-        return eventually(found)
+        return eventually(found, seconds)
 
     def get(self, path):
         port = int(self.wait_for(r"Metrics: http://[\d.]+:(\d+)")[1])
