@@ -3,10 +3,17 @@ import os
 import docker
 import pytest
 from harness import Deployment, run, write_lines
+from hypothesis import HealthCheck, settings
 
 from crisis_triage.broker.embedded import HOST, KAFKA_VERSION, embedded_kafka
 from crisis_triage.models.scorer import Scorer
 from crisis_triage.support.processes import free_port
+
+# The same examples in every run, however busy the machine is.
+settings.register_profile(
+    "repeatable", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("repeatable")
 
 
 def pytest_configure():

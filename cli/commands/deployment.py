@@ -65,6 +65,7 @@ def worker(
         health.note_well()
         fail_when_stuck(health)
         module = import_module(f"...agents.{_MODULES[roles[0]]}", __package__)
+        health.note_well()  # on a busy machine, importing takes as long as loading the model
         asyncio.run(module.run(settings, health))
 
 

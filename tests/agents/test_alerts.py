@@ -58,7 +58,7 @@ def test_stories_survive_a_kill_a_new_owner_and_a_replay_and_a_deletion_retracts
     deployment.send({"id": "gone", "deleted": True}, gone, *later, clash, partition=0)
     expected = ["evacuate the lane immediately", clash["text"]]
     eventually(lambda: sorted(s["post"]["text"] for s in stories(deployment)) == expected)
-    assert second.metric("triage_id_clashes_total") == 1
+    eventually(lambda: second.metric("triage_id_clashes_total") == 1)
 
 
 def test_a_story_too_large_for_the_topic_still_alerts_and_stops_nothing(deployment):

@@ -45,7 +45,7 @@ def promoted(deployment):
 
 
 def test_labels_change_later_records_on_every_worker_until_rolled_back(deployment):
-    deployment.worker("train")
+    deployment.worker("train", TRIAGE_TRAIN_MIN_POSTS="100000")  # so only the labels bring a model
     deployment.worker()
     deployment.worker()
     [base] = models_serving(deployment, "flood")
@@ -164,10 +164,12 @@ def test_a_stream_with_no_labels_is_learned_from_even_after_the_trainer_is_kille
         deployment.send(*sent[-len(posts) :])
 
     feed()
-    earlier = len(eventually(lambda: decisions(deployment, "crisismatch")))
+    eventually(lambda: decisions(deployment, "crisismatch"))
     family = psutil.Process(worker.popen.pid).children()
     [trainer] = (process for process in family if "train" in process.cmdline())
     trainer.kill()
+    worker.wait_for("(?s)The train agent has.*The train agent has")
+    earlier = len(decisions(deployment, "crisismatch"))
     feed()
     eventually(lambda: len(decisions(deployment, "crisismatch")) > earlier)
     assert decisions(deployment, "crisismatch")[-1]["figures"]["accepted"] > 0
@@ -177,7 +179,7 @@ def test_a_stream_with_no_labels_is_learned_from_even_after_the_trainer_is_kille
     eventually(
         lambda: worker.metric("triage_pseudo_labels_total", outcome="accepted", role="train")
     )
-    assert worker.metric("triage_posts_total", role="score") == len(sent)
+    eventually(lambda: worker.metric("triage_posts_total", role="score") == len(sent))
 
 
 def test_roles_end_with_a_killed_supervisor(deployment):

@@ -3,7 +3,7 @@ import re
 
 import pytest
 from harness import ROOT, run
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from crisis_triage.schemas.generate import FOLDER, documents
@@ -62,7 +62,6 @@ def test_case_outer_spaces_and_unicode_form_are_not_part_of_a_name():
     assert event_slug("Sa\u0303o Paulo") == event_slug("São paulo")
 
 
-@settings(derandomize=True)
 @given(st.text())
 def test_any_name_gives_a_legal_slug_that_names_itself(name):
     slug = event_slug(name)
