@@ -39,6 +39,7 @@ class Casework:
         self.labels = LabelTable()
         self.actions = ActionLog(topics)
         self.rules: dict[str, EventRule] = {}
+        self.replaced_rules: dict[str, EventRule | None] = {}  # the one before each of those
         self._topics = topics
         self._watchlists: dict[str, Terms] = {}
         self._readers = [
@@ -68,13 +69,14 @@ class Casework:
         return Changes(self.actions.read(actions, statuses), set(keys), self._take_rules(events))
 
     def _take_rules(self, messages: Iterable[Incoming]) -> set[str]:
-        changed = dict(read_rules(self._topics, messages))
-        for event, rule in changed.items():
-            self.rules.pop(event, None)
+        changed = set()
+        for event, rule in read_rules(self._topics, messages):
+            changed.add(event)
+            self.replaced_rules[event] = self.rules.pop(event, None)
             self._watchlists.pop(event, None)
             if rule:
                 self.rules[event], self._watchlists[event] = rule, Terms(rule.watchlist)
-        return set(changed)
+        return changed
 
     def story(self, story: Story) -> Story:
         """As everyone is to see it now."""

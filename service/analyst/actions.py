@@ -13,6 +13,7 @@ from ...alerts.corrections import combined, undone
 from ...alerts.handling import Handling, new_action
 from ...broker.publisher import DeliveryError, Publisher
 from ...schemas.actions import Action
+from ...schemas.events import EventRule
 from ...schemas.ontology import TYPES, Level
 from ...schemas.records import Correction
 from ...support.errors import TriageError
@@ -151,18 +152,25 @@ class Actions:
         return known.get(fold(name), name)
 
     def _change_event(self, command: ChangeEvent) -> None:
-        rules, event = self._casework.rules, command.event
+        """A rule is replaced whole. So if a colleague's came just before ours, the change is made
+        again, to theirs. If theirs came just after, they do the same."""
+        event, now = command.event, self._now()
         with self._state.lock:
-            old = rules.get(event)
-        fields: dict[str, Any] = {} if command.closed is None else {"closed": command.closed}
-        for name in ("watchlist", "categories"):
-            if edit := getattr(command, name):
-                fields[name] = edited(getattr(old, name, []), edit.add, edit.remove)
-        rule = changed_rule(old, event, self._now(), **fields)
-        self._publisher.publish([self._topics.events.message(rule)])
-        self._read_until(lambda: rules.get(event) == rule, _ECHO_SECONDS)
+            base = latest = self._casework.rules.get(event)
+        while (rule := _rule_after(command, base, now)) != latest:
+            if (replaced := self._replace_rule(rule)) in (latest, rule):
+                break
+            base, latest = replaced, rule
         if command.watchlist and command.watchlist.add:
             self._surface_watched(event)
+
+    def _replace_rule(self, rule: EventRule) -> EventRule | None:
+        """Returns the rule that it replaced; or itself, if another has replaced it in turn."""
+        rules, replaced = self._casework.rules, self._casework.replaced_rules
+        self._publisher.publish([self._topics.events.message(rule)])
+        self._read_until(lambda: rules.get(rule.event) == rule, _ECHO_SECONDS)
+        with self._state.lock:
+            return replaced[rule.event] if rules.get(rule.event) == rule else rule
 
     def _surface_watched(self, event: str) -> None:
         """The alert agent passed over these posts before. Given them again, it makes stories."""
@@ -184,6 +192,14 @@ class Actions:
 
     def _now(self) -> datetime:
         return datetime.fromtimestamp(self._queue.clock(), UTC)
+
+
+def _rule_after(command: ChangeEvent, old: EventRule | None, now: datetime) -> EventRule:
+    fields: dict[str, Any] = {} if command.closed is None else {"closed": command.closed}
+    for name in ("watchlist", "categories"):
+        if edit := getattr(command, name):
+            fields[name] = edited(getattr(old, name, []), edit.add, edit.remove)
+    return changed_rule(old, command.event, now, **fields)
 
 
 def _kind_and_fields(command: RowCommand, row: Row) -> tuple[Any, dict[str, Any]]:

@@ -218,6 +218,16 @@ def test_a_watched_term_brings_up_earlier_and_later_posts_until_it_is_removed(ro
     assert bo.texts() == [PLEA, ORDER]
 
 
+def test_two_consoles_that_edit_a_watchlist_at_once_keep_both_edits(ann, bo):
+    ann.do("event", watchlist={"add": ["insulin"]})
+    bo.do("event", watchlist={"add": ["dialysis"]})  # which has not read Ann's yet
+    ann.do("event", watchlist={"remove": ["insulin"], "add": ["oxygen"]})
+    bo.do("event", categories={"add": ["boat"]})
+    for console in (ann, bo):
+        settings = console.view()["settings"]
+        assert (settings["watchlist"], settings["categories"]) == (["dialysis", "oxygen"], ["boat"])
+
+
 def test_a_closed_event_leaves_the_picker_until_a_plea_comes(room, ann):
     ann.do("event", closed=True)
     assert ann.view()["events"] == [
