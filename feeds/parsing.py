@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any
 
+import msgspec
+
 from .errors import Reason, Rejected
 from .items import Kind, Notice
 
@@ -13,7 +15,7 @@ _CONTAINERS = frozenset({dict, list})
 TOO_LARGE = f"it is over {MAX_PAYLOAD_BYTES:,} bytes"
 TOO_DEEP = f"the JSON is nested more than {MAX_NESTING} deep"
 ENCODING_ADVICE = "save it as UTF-8, or name a file's encoding, as in --encoding cp1252 or utf-16"
-# Not msgspec, which would refuse a whole post for half an emoji.
+# For what msgspec refuses, such as a whole post for half an emoji.
 DECODER = json.JSONDecoder(strict=False)
 # Bytes are decoded with `surrogateescape`, which turns each bad one into one of these.
 STRAY_BYTE = re.compile("[\udc80-\udcff]")
@@ -48,7 +50,7 @@ def as_text(value: bytes | str | None) -> str:
 def parse_json(value: bytes | str | None) -> Any:
     text = as_text(value)
     try:
-        payload = DECODER.decode(text)
+        payload = _decoded(text)
         may_be_deep = text.count("{") + text.count("[") > MAX_NESTING
         return check_nesting(payload) if may_be_deep else payload
     except RecursionError as error:
@@ -57,6 +59,13 @@ def parse_json(value: bytes | str | None) -> Any:
         raise Rejected(Reason.NOT_JSON, f"not JSON: {error.msg} (column {error.colno})") from error
     except ValueError as error:
         raise Rejected(Reason.NOT_JSON, f"not JSON: {error}") from error
+
+
+def _decoded(text: str) -> Any:
+    try:
+        return msgspec.json.decode(text)  # several times as fast
+    except (msgspec.DecodeError, UnicodeError):
+        return DECODER.decode(text)
 
 
 def check_nesting(value: Any) -> Any:

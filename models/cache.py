@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from cachetools import LRUCache
 
+from ..support.text import retweeted
 from .readings import EventModel, Model, Window
 from .scores import Score
 
@@ -30,7 +31,7 @@ class ScoreCache:
         self._model = model
         self._entries: LRUCache[Key, Score] = LRUCache(size)
         self._waiting: LRUCache[Key, Unscored] = LRUCache(_WAITING_TOKENS, _tokens)
-        # From a raw text's digest to that in its key, so that an exact copy is not even prepared.
+        # From a short text's digest to its key's, so that a copy or a retweet is not even prepared.
         self._digests: LRUCache[bytes, bytes] = LRUCache(size)
 
     def find(self, texts: Sequence[str], models: Sequence[EventModel]) -> list[Score | Unscored]:
@@ -44,16 +45,18 @@ class ScoreCache:
         self._waiting[text.key] = text
 
     def _find(self, text: str, model: str) -> Score | Unscored:
-        raw = _digest(text, b"raw")
-        if (digest := self._digests.get(raw)) and (found := self._get((model, digest))):
+        short = _digest(retweeted(text), b"short")
+        if (digest := self._digests.get(short)) and (found := self._get((model, digest))):
+            return found
+        if found := self._get(as_long := (model, _digest(text, b"long"))):
             return found
         prepared = self._model.prepare(text)
         digest = _digest(prepared, b"prepared")
         if not (found := self._get((model, digest))):
-            windows = self._model.split(text, prepared)
-            digest = digest if len(windows) == 1 else raw
-            found = self._get((model, digest)) or Unscored((model, digest), windows)
-        self._digests[raw] = digest
+            if len(windows := self._model.split(text, prepared)) > 1:
+                return Unscored(as_long, windows)
+            found = Unscored((model, digest), windows)
+        self._digests[short] = digest
         return found
 
     def _get(self, key: Key) -> Score | Unscored | None:

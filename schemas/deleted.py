@@ -59,9 +59,10 @@ class DeletedKeys:
 
     def __contains__(self, key: object) -> bool:
         query = "SELECT 1 FROM deleted WHERE key = ?"
-        keys = filter(None, (key, account_of(str(key))))
         with self._lock:
-            return any(self._db.execute(query, [key]).fetchone() for key in keys)
+            if self._db.execute(query, [key]).fetchone():
+                return True
+        return (account := account_of(str(key))) not in (None, key) and account in self
 
     def starting_with(self, prefix: str) -> list[str]:
         query = "SELECT key FROM deleted WHERE key BETWEEN ? AND ?"

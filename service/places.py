@@ -1,7 +1,7 @@
 """Giving scored records their places, for the agents, `score` and the Python API."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress
 
 from msgspec.structs import replace
@@ -13,6 +13,7 @@ from ..places.tagger import Tagger
 from ..schemas.events import Area
 from ..schemas.records import Place, Post, ScoredPost
 from ..schemas.settings import Settings
+from ..support.text import retweeted
 
 log = logging.getLogger(__name__)
 _FIRST_BUILD_SECONDS = 30
@@ -54,5 +55,13 @@ def places_of(
 ) -> list[list[Place]]:
     """An Irrelevant post gets none."""
     wanted = ["Irrelevant" not in score.types for score in scores]
-    found = iter(finder.places([*compress(texts, wanted)]))
+    found = _shared_by_retweets(finder, [*compress(texts, wanted)])
     return [next(found) if is_wanted else [] for is_wanted in wanted]
+
+
+def _shared_by_retweets(finder: PlaceFinder, texts: list[Text]) -> Iterator[list[Place]]:
+    """The finder remembers a text's places, and a retweet's only lie further along."""
+    originals = [Text(retweeted(text), area, location) for text, area, location in texts]
+    for text, original, places in zip(texts, originals, finder.places(originals), strict=True):
+        shift = len(text.text) - len(original.text)
+        yield [replace(p, start=p.start + shift, end=p.end + shift) for p in places]

@@ -7,13 +7,16 @@ from crisis_triage.models.onnx.device import cpu_limit, threads_for
 from crisis_triage.models.onnx.runtime import open_session
 from crisis_triage.models.scorer import EventModel, Scorer
 from crisis_triage.models.scores import to_scores
+from crisis_triage.models.text.windows import Windows
 
 LONG = "lovely day at the market " * 30
 TEXTS = [
     f"{PLEA} https://t.co/one",
     f"RT @someone: {PLEA} https://t.co/two",
+    f"RT @a: RT @b {PLEA} https://t.co/one",
     "half an emoji \ud83d",
     "",
+    f"RT @a: {LONG}{PLEA}",
     f"{LONG}{PLEA}",
     f"{LONG}\n{PLEA}",  # prepared alike, but cut into other sentences
 ]
@@ -25,9 +28,16 @@ def test_the_cache_changes_no_score(shipped, size):
     assert expected[-1] != expected[-2]
     cached = Scorer.from_folder(cache_size=size)
     assert cached.score(TEXTS * 2) == expected * 2
-    assert cached.scored == len(TEXTS) - 1
+    assert cached.scored == len(TEXTS) - 2
     assert cached.score(TEXTS[::-1]) == expected[::-1]
-    assert (cached.scored == len(TEXTS) - 1) == (size == 100)
+    assert (cached.scored == len(TEXTS) - 2) == (size == 100)
+
+
+def test_a_retweet_of_a_known_text_is_not_even_prepared(monkeypatch):
+    cached = Scorer.from_folder()
+    expected = cached.score([PLEA])
+    monkeypatch.delattr(Windows, "prepare")
+    assert cached.score([f"RT @someone: {PLEA}"]) == expected
 
 
 def test_screening_finds_what_is_in_the_cache():

@@ -42,6 +42,13 @@ def test_it_and_the_command_pin_places_by_an_area(triage, tmp_path):
     assert record["places"] == msgspec.to_builtins(places)
 
 
+def test_a_retweets_places_lie_where_its_own_text_has_them(triage):
+    plea = "We are trapped at 12 Oak Street, Utuado. Please send a boat"
+    texts = [prefix + plea for prefix in ("RT @a: ", "", "RT @someone_else: RT @a: ")]
+    for text, score in zip(texts, triage.score(texts), strict=True):
+        assert [text[p.start : p.end] for p in score.places] == ["12 Oak Street", "Utuado"]
+
+
 def test_changing_a_score_changes_no_other(triage):
     first, second = triage.score([PLEA, PLEA])
     first.types.clear()
