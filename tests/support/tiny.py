@@ -41,10 +41,10 @@ def labelled_posts(events, each=100, seed=0):
     return rows
 
 
-def parts():
+def parts(each=100):
     """Posts to train a bundle on."""
     return {
-        part: [post for row in labelled_posts(events) for post in read_label(row)]
+        part: [post for row in labelled_posts(events, each) for post in read_label(row)]
         for part, events in ((Part.TRAIN, "ab"), (Part.DEV, "e"))
     }
 

@@ -23,7 +23,7 @@ def refinement(start):
         name="refined",
         start=str(start),
         supplement=False,
-        schedule=Schedule(epochs=8, rate=3e-3),
+        schedule=Schedule(epochs=24, rate=3e-3),
         teaching=Teaching(dressing_rate=0, embedding_weight=0.1),
     )
 
