@@ -82,8 +82,10 @@ class Tagger:
             "settings": layout.settings(shapes, records["key"], self._speller.known),
             **{f"neighbours_{d}": neighbours(layout.posts, d) for d in DISTANCES},
         }
-        logits = cast(Floats, self._context.run(None, inputs)[0])
-        return decode(logits[:-1], layout, shapes, len(texts))
+        logits = cast(Floats, self._context.run(None, inputs)[0])[:-1]
+        tags = _lower_case_hashtags(logits, layout, shapes)
+        logits[tags[self._speller.known.ranks(records["key"][tags]) == 0], :FIRST_KIND] = -np.inf
+        return decode(logits, layout, shapes, len(texts))
 
     def _records(self, words: list[str]) -> NDArray[np.void]:
         if len(self._remembered) > _REMEMBERED_WORDS:
@@ -101,6 +103,14 @@ class Tagger:
         records["key"], records["shape"] = inputs.pop("keys"), inputs["shapes"]
         records["vector"] = self._word.run(None, inputs)[0]
         return records.view(f"V{records.itemsize}").tolist()
+
+
+def _lower_case_hashtags(logits: Floats, layout: Layout, shapes: Indices) -> Indices:
+    """The rows of those that are one word. Unless such a tag is a known name, it is most likely
+    the event's own, as #nswfires is, and would give all its posts a false town."""
+    is_tag = (shapes == Shape.LOWER) & layout.glued & (np.roll(shapes, 1) == Shape.HASH)
+    goes_on = np.roll(layout.glued & (logits[:, INSIDE] > _LEAST_LOGIT), -1)
+    return np.flatnonzero(is_tag & ~goes_on)
 
 
 def decode(logits: Floats, layout: Layout, shapes: Indices, posts: int) -> list[list[Mention]]:

@@ -10,6 +10,7 @@ import tomllib
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from random import Random
 
@@ -49,14 +50,25 @@ def mentions(tagger: Tagger, data: Path, events: frozenset[str]) -> None:
         print(f"| {name} | {count:,} |", *(f"{score:.3f} |" for score in scores))
 
 
-def written_pleas() -> Iterator[tuple[str, Example]]:
-    for line in (HERE / "pleas.txt").read_text("utf-8").splitlines():
-        if not line.startswith("#"):
-            language, marked = line.replace("¶", "\n").split(" ", 1)
-            before, address, after = re.split(r"[\[\]]", marked)
-            mention = Mention(len(before), len(before + address), "address")
-            group = "English" if language == "en" else "other languages"
-            yield f"Written pleas, {group}", Example(before + address + after, [mention])
+def lines_of(name: str) -> list[str]:
+    lines = (HERE / name).read_text("utf-8").splitlines()
+    return [line for line in lines if not line.startswith("#")]
+
+
+def real_addresses(data: Path) -> Iterator[tuple[str, Example]]:
+    for line in lines_of("real-addresses.tsv"):
+        file, id, start, end, group = line.split("\t")
+        mention = Mention(int(start), int(end), "address")
+        yield f"Real {group}", Example(texts_of(data / file)[id], [mention])
+
+
+def written_pleas(name: str) -> Iterator[tuple[str, Example]]:
+    for line in lines_of(name):
+        language, marked = line.replace("¶", "\n").split(" ", 1)
+        before, address, after = re.split(r"[\[\]]", marked)
+        mention = Mention(len(before), len(before + address), "address")
+        group = "English" if language == "en" else "other languages"
+        yield f"Written pleas, {group}", Example(before + address + after, [mention])
 
 
 def unseen_forms() -> Iterator[tuple[str, Example]]:
@@ -67,7 +79,7 @@ def unseen_forms() -> Iterator[tuple[str, Example]]:
     supplement = read_supplement(names.known)
     for name, style in styles.items():
         own = {
-            "address": parse(forms[name]),
+            "any_address": parse(forms[name]),
             "body": parse("{plea}"),
             "where": parse("{address}[?, {town}]"),
         }
@@ -78,9 +90,9 @@ def unseen_forms() -> Iterator[tuple[str, Example]]:
             yield f"Unseen forms, {group}", inventor.invented()
 
 
-def addresses(tagger: Tagger, show: bool) -> None:
+def addresses(tagger: Tagger, examples: list[tuple[str, Example]], show: bool) -> None:
     groups = defaultdict(list)
-    for group, (text, marked, _) in [*unseen_forms(), *written_pleas()]:
+    for group, (text, marked, _) in examples:
         [found] = tagger.mentions([text])
         for address in (mention for mention in marked if mention.kind == "address"):
             letters = [i for i in range(address.start, address.end) if text[i].isalnum()]
@@ -97,20 +109,21 @@ def addresses(tagger: Tagger, show: bool) -> None:
         print(f"| {group} | {len(rows):,} |", *shares)
 
 
-def texts_of(path: Path) -> list[str]:
+@cache
+def texts_of(path: Path) -> dict[str, str]:
     with path.open(encoding="utf-8") as file:
-        return [json.loads(line)["text"] for line in file]
+        return {row["id"]: row["text"] for row in map(json.loads, file)}
 
 
 def false_addresses(tagger: Tagger, data: Path) -> None:
-    found = tagger.mentions(texts_of(data / "relevance/ordinary.jsonl"))
+    found = tagger.mentions([*texts_of(data / "relevance/ordinary.jsonl").values()])
     share = sum(any(m.kind == "address" for m in own) for own in found) / len(found)
     print(f"\nOf {len(found):,} everyday posts, {share:.1%} are given an address.")
 
 
 def speed(weights: Path, data: Path) -> None:
     """From a fresh start, with no word remembered."""
-    posts = list(dict.fromkeys(texts_of(data / "trecis/test.jsonl")))
+    posts = list(dict.fromkeys(texts_of(data / "trecis/test.jsonl").values()))
     for name, texts in {"in batches": [posts], "one at a time": [[p] for p in posts]}.items():
         tagger, began = Tagger.load(weights), time.process_time()
         for some in texts:
@@ -126,11 +139,14 @@ def speed(weights: Path, data: Path) -> None:
 def main(
     data: Path, weights: Path = DEFAULT_WEIGHTS, dev: bool = False, show: bool = False
 ) -> None:
-    """--dev scores only the dev events. --show prints the addresses that were missed."""
+    """--dev scores only the dev events and pleas. --show prints the addresses that were missed."""
     tagger = Tagger.load(weights)
     mentions(tagger, data, DEV_EVENTS if dev else TEST_EVENTS)
-    if not dev:
-        addresses(tagger, show)
+    if dev:
+        addresses(tagger, [*written_pleas("dev-pleas.txt")], show)
+    else:
+        examples = [*real_addresses(data), *written_pleas("pleas.txt"), *unseen_forms()]
+        addresses(tagger, examples, show)
         false_addresses(tagger, data)
         speed(weights, data)
 

@@ -73,14 +73,16 @@ def _pairs(entries: list[str] | None, option: str) -> dict[str, str]:
 def train_tagger(
     marked: Annotated[Path, typer.Argument(help="Posts with their mentions, as JSON lines.")],
     out: Annotated[Path, typer.Option(help="The new tagger's folder.")],
-    unlabelled: Annotated[
-        list[Path] | None, typer.Option(help="Posts for the teacher to mark. May be repeated.")
+    start: Annotated[
+        Path | None, typer.Option(help="The folder of a tagger to train further.")
     ] = None,
-    teacher_minutes: Annotated[
-        float, typer.Option(min=0, help="How long the teacher trains. 0 does without one.")
-    ] = 0,
-    minutes: Annotated[float, typer.Option(min=0.01, help="How long the tagger trains.")] = 30,
-    invented: Annotated[int, typer.Option(min=100, help="How many posts to invent.")] = 160_000,
+    unlabelled: Annotated[
+        list[Path] | None, typer.Option(help="Posts for that tagger to mark. May be repeated.")
+    ] = None,
+    steps: Annotated[int, typer.Option(min=1, help="How many batches to learn from.")] = 20_000,
+    examples: Annotated[
+        int, typer.Option(min=100, help="How many posts to invent or vary.")
+    ] = 500_000,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     column: ColumnOption = None,
     encoding: EncodingOption = "utf-8",
@@ -90,14 +92,14 @@ def train_tagger(
         from ...training.place_tagger import train as training
         from ...training.place_tagger.examples import read_marked
 
-    if unlabelled and not teacher_minutes:
+    if unlabelled and not start:
         raise typer.BadParameter(
-            "only a teacher reads them; give --teacher-minutes", param_hint="--unlabelled"
+            "only a tagger can mark them; give --start", param_hint="--unlabelled"
         )
-    effort = training.Effort(60 * teacher_minutes, 60 * minutes, invented, seed)
+    effort = training.Effort(steps, examples, seed)
     with reading(column, encoding) as reader:
         items = (item for path in unlabelled or () for item in reader.read(path, read_payload))
-        texts = [training.Text(p.text, p.lang or "und") for p in items if isinstance(p, Post)]
-        f1 = training.train_tagger(read_marked(marked), texts, out, effort, say)
+        texts = [training.Text(p.text, p.lang or "en") for p in items if isinstance(p, Post)]
+        f1 = training.train_tagger(read_marked(marked), texts, start, out, effort, say)
         say(f"Wrote the tagger to {out}")
         print_json({"dev_f1": f1})

@@ -22,6 +22,8 @@ ADDRESSES = {
     "my nan is stuck at 14 tanyard lane and the water is rising": "14 tanyard lane",
     "HELP 907 E 31ST ST APT 4 WE CANT GET OUT": "907 E 31ST ST APT 4",
     "Kavaklı mah. 12. sok Işık apt no 5 Antakya ses geliyor": "Kavaklı mah. 12. sok Işık apt no 5",
+    "Drop-off today. 214 E Mill Street, 7a-7p daily": "214 E Mill Street",
+    "Leelamma, Kizhakkeparambil house, Pandanad, near the church": "Kizhakkeparambil house",
     "mi abuela sigue en calle Olmos 48, no puede salir": "calle Olmos 48",
     "família no telhado na Rua das Garças, 311 em Canoas": "Rua das Garças, 311",
     "nou bezwen dlo nan ri Lamartinyè #22 tanpri": "ri Lamartinyè #22",
@@ -35,6 +37,11 @@ NAMES = {
     "سيول قوية في درنة الآن": ["درنة"],
     "Roads are closed #TulsaFlood": ["Tulsa"],
     "Roads are closed in Bixby #TulsaFlood": ["Bixby"],
+    "boats needed in #portarthur now": ["portarthur"],
+    "smoke everywhere #nswbushfires #nswfires": [],
+    "we are in Budleigh Salterton now": ["Budleigh Salterton"],
+    "Пожар в Los Angeles сегодня": ["Los Angeles"],
+    "stuck in a Bungalow with my van": [],
     "Hurricane Laura has 130 mph winds, says Maria Santos": [],
     "12 people and 3 dogs waiting since 4:30, call 713-555-0101": [],
     "see https://example.org/Houston/Texas via @Houston": [],
@@ -126,7 +133,7 @@ def test_a_folder_that_is_no_tagger_of_this_format_is_refused(tmp_path):
         Tagger.load(folder)
 
 
-@pytest.mark.parametrize(("language", "least"), [("en", 0.81), ("ar", 0.68)])
+@pytest.mark.parametrize(("language", "least"), [("en", 0.82), ("ar", 0.68)])
 def test_f1_on_events_left_out_of_training_is_as_the_manual_says(tagger, language, least):
     posts = read_marked(research_data("places/mentions.jsonl"))
     examples = [p.example() for p in posts if p.event in TEST_EVENTS and p.lang == language]

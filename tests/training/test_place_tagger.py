@@ -3,10 +3,10 @@ from collections import defaultdict
 from random import Random
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from harness import write_lines
-from transformers import BertConfig, BertModel
 from typer.testing import CliRunner
 
 from crisis_triage.cli.main import _app
@@ -14,6 +14,7 @@ from crisis_triage.models.onnx.runtime import open_session
 from crisis_triage.places.mentions import Mention
 from crisis_triage.places.tagger import (
     CONTEXT_NETWORK,
+    DEFAULT_WEIGHTS,
     DISTANCES,
     KINDS,
     WORD_NETWORK,
@@ -23,10 +24,22 @@ from crisis_triage.places.tagger import (
 from crisis_triage.places.tagger_input import Layout, neighbours
 from crisis_triage.support.errors import TriageError
 from crisis_triage.training.place_tagger import train
-from crisis_triage.training.place_tagger.examples import Agreement, Example, read_marked
-from crisis_triage.training.place_tagger.export import write_tagger
+from crisis_triage.training.place_tagger.examples import (
+    Agreement,
+    Example,
+    MarkedPost,
+    Span,
+    read_marked,
+)
+from crisis_triage.training.place_tagger.export import read_networks, write_tagger
 from crisis_triage.training.place_tagger.grammar import FORMS, Symbol, parse, read_styles
 from crisis_triage.training.place_tagger.invent import Inventor
+from crisis_triage.training.place_tagger.lessons import (
+    Text,
+    consistent,
+    labelled_lessons,
+    tagged_lessons,
+)
 from crisis_triage.training.place_tagger.names import Names, known_names
 from crisis_triage.training.place_tagger.network import ContextNetwork, WordNetwork
 from crisis_triage.training.place_tagger.supplement import Written, read_supplement
@@ -42,6 +55,7 @@ LISTED = [
     "fake_address",
     "filler",
     "word",
+    "name_word",
 ]
 POOLS = {style: {symbol: ["İzmit"] for symbol in LISTED} for style in STYLES}
 KNOWN = known_names([("Ponce", 4), ("Port Arthur", 4), ("الزرقاء", 5)])
@@ -65,12 +79,65 @@ def test_every_style_writes_addresses_and_no_markup(style):
 
 
 def test_a_varied_post_keeps_its_marks_on_its_places():
-    inventor = Inventor(STYLES, POOLS, Random(0))
+    inventor = Inventor(STYLES, POOLS, Random(0), ordinary={"xx"})
     example = Example("İİ xx Ponce yy", [Mention(6, 11, "country")])
     varied = [inventor.varied(example, "en") for _ in range(200)]
     assert len({text for text, *_ in varied}) > 20
     for text, (first, *_), _ in varied:
         assert text[: first.start].lower().endswith("xx ")
+
+
+def test_names_that_are_no_places_are_varied_too_and_ordinary_words_are_not():
+    inventor = Inventor(STYLES, POOLS, Random(0), ordinary={"said"})
+    texts = [inventor.varied(Example("Quexley said", []), "en").text.lower() for _ in range(100)]
+    assert 20 < sum("quexley" not in text for text in texts) < 80
+    assert all(" said" in text for text in texts)
+
+
+def marking(text, *names, kind="town"):
+    return Example(text, [Mention(text.index(n), text.index(n) + len(n), kind) for n in names])
+
+
+def test_a_name_is_marked_as_it_mostly_is_and_a_doubtful_post_is_left_out():
+    mostly = [marking("in Port Arthur", "Port Arthur")] * 2 + [marking("#SOS Port Arthur!")]
+    seldom = [marking("Red Cross", "Red Cross")] + [marking("Red Cross")] * 10
+    at_times = [marking("in Chico", "Chico")] + [marking("to Chico")] * 2
+    assert consistent(mostly + seldom + at_times) == [
+        *mostly[:2],
+        marking("#SOS Port Arthur!", "Port Arthur"),
+        *[marking("Red Cross")] * 11,
+        at_times[0],
+    ]
+
+
+def test_a_post_that_leaves_an_address_unmarked_is_not_learned_from():
+    whole = marking("cots at 12 Elm St today", "12 Elm St", kind="address")
+    part = marking("cots at 14 Ash St today", "Ash St", kind="address")
+    assert consistent([whole, part, marking("help 907 e 31st st")]) == [whole]
+
+
+def test_a_storm_and_a_span_that_ends_within_a_word_are_no_lessons():
+    spans = [Span(0, 5, "town"), Span(10, 15, "town"), Span(20, 24, "town")]
+    [lesson] = labelled_lessons(
+        [MarkedPost("hurricane_maria", "en", "Maria hit Ponce and Caney", spans)]
+    )
+    assert lesson.example.mentions == [Mention(10, 15, "town")]
+
+
+def test_of_a_tagger_s_own_marks_only_known_names_and_house_addresses_are_learned():
+    texts = ["Floods in Ponce", "We are at 62 Alder Street", "Floods in Nakuru", "so tired"]
+    lessons = tagged_lessons([Text(text, "en") for text in texts], Tagger.load(), KNOWN)
+    assert {e.text: len(e.mentions) for e, _ in lessons} == {texts[0]: 1, texts[1]: 1, texts[3]: 0}
+
+
+def test_a_tagger_that_is_read_to_be_trained_further_has_the_same_weights(tmp_path):
+    write_tagger(*read_networks(DEFAULT_WEIGHTS), KNOWN, tmp_path / "again")
+    for name in WORD_NETWORK, CONTEXT_NETWORK:
+        graphs = (
+            onnx.load(folder / name).graph for folder in (DEFAULT_WEIGHTS, tmp_path / "again")
+        )
+        for pair in zip(*(graph.initializer for graph in graphs), strict=True):
+            np.testing.assert_allclose(*map(onnx.numpy_helper.to_array, pair), rtol=1e-5)
 
 
 def test_the_marks_of_the_supplement_still_fit_its_posts():
@@ -120,35 +187,34 @@ def test_the_graphs_compute_what_the_networks_do(tmp_path):
     assert np.abs(logits[:-1] - expected.numpy()).max() < 0.2 * expected.std()
 
 
-def test_the_command_trains_a_tagger_and_never_on_dev_or_test_events(tmp_path, monkeypatch):
-    config = BertConfig(
-        vocab_size=250_002,
-        hidden_size=8,
-        num_hidden_layers=1,
-        num_attention_heads=1,
-        intermediate_size=8,
-    )
-    monkeypatch.setattr(train, "_load_encoder", lambda: BertModel(config))
+@pytest.mark.parametrize("further", [False, True])
+def test_the_command_trains_a_tagger_and_never_on_dev_or_test_events(
+    tmp_path, monkeypatch, further
+):
     monkeypatch.setattr(
-        train, "read_supplement", lambda _: defaultdict(lambda: Written([], [], [], {}))
+        train,
+        "read_supplement",
+        lambda _: defaultdict(lambda: Written([], [], [], {"filler": ["ok"]})),
     )
     monkeypatch.setattr(Names, "gather", lambda *_: Names(KNOWN, POOLS))
     learned, train_networks = [], train.train_networks
     monkeypatch.setattr(
-        train, "train_networks", lambda *given: learned.extend(given[0]) or train_networks(*given)
+        train, "train_networks", lambda *given: learned.extend(given[2]) or train_networks(*given)
     )
     left_out = [post(e, "Qqqqq in Ponce") for e in ("maryland_floods_2018", "cyclone_idai_2019")]
     write_lines(marked := tmp_path / "marked.jsonl", [post(), *left_out])
-    write_lines(posts := tmp_path / "posts.jsonl", [{"id": "1", "text": "Rain in Utuado"}])
-    arguments = [marked, "--out", tmp_path / "out", "--unlabelled", posts, "--invented", 100]
-    arguments += ["--teacher-minutes", 0.005, "--minutes", 0.01]
+    write_lines(posts := tmp_path / "posts.jsonl", [{"id": "1", "text": "Rain in Port Arthur"}])
+    arguments = [marked, "--out", tmp_path / "out", "--examples", 100, "--steps", 2]
+    arguments += ["--start", DEFAULT_WEIGHTS, "--unlabelled", posts] if further else []
     result = CliRunner().invoke(_app(["train-tagger"]), ["train-tagger", *map(str, arguments)])
     assert result.exit_code == 0, result.output
     assert json.loads(result.stdout)["dev_f1"].keys() == {"en"}
     texts = " ".join(example.text for example in learned).lower()
     assert "water in ponce" in texts
     assert "qqqqq" not in texts
-    assert len(Tagger.load(tmp_path / "out").mentions(["Ponce", ""])) == 2
+    assert ("rain in port arthur" in texts) == further
+    [found] = Tagger.load(tmp_path / "out").mentions(["We are at 62 Alder Street"])
+    assert (Mention(10, 25, "address") in found) == further
 
 
 @pytest.mark.parametrize(

@@ -71,16 +71,6 @@ class MarkedPost(Struct, frozen=True):
         spans = {Mention(span.start, span.end, KIND_OF_TYPE[span.type]) for span in self.spans}
         return Example(self.text, sorted(spans, key=lambda span: (span.start, -span.end)))
 
-    def lesson(self) -> Example:
-        """Without spans within others, and without the storm's name, which is often marked."""
-        storm = self.event.split("_")[1] if self.event.startswith("hurricane_") else None
-        kept: list[Mention] = []
-        for mention in self.example().mentions:
-            overlaps = kept and mention.start < kept[-1].end
-            if not overlaps and self.text[mention.start : mention.end].lower() != storm:
-                kept.append(mention)
-        return Example(self.text, kept)
-
 
 def read_marked(path: Path) -> list[MarkedPost]:
     posts = read_rows(path, MarkedPost)

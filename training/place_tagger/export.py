@@ -1,10 +1,13 @@
-"""The tagger's networks as ONNX graphs in int8."""
+"""The tagger's networks as ONNX graphs in int8, and back."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import onnx
+import torch
 from numpy.typing import NDArray
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
 from ...places.tagger import CONTEXT_NETWORK, DISTANCES, FORMAT_VERSION, KNOWN_NAMES, WORD_NETWORK
@@ -22,6 +25,37 @@ def write_tagger(
     _write_word(word, folder / WORD_NETWORK)
     _write_context(context, folder / CONTEXT_NETWORK)
     np.save(folder / KNOWN_NAMES, known.entries)
+
+
+def read_networks(folder: Path) -> tuple[WordNetwork, ContextNetwork]:
+    """As `write_tagger` rounded them, to be trained further."""
+    word, context = WordNetwork(), ContextNetwork()
+    layers = [word.from_meanings, word.from_grams, word.out]
+    _read(folder / WORD_NETWORK, layers, [word.grams, word.ranks, word.shapes])
+    _read(
+        folder / CONTEXT_NETWORK, [*context.layers, context.out], [context.settings, context.edge]
+    )
+    return word, context
+
+
+@torch.no_grad()
+def _read(path: Path, layers: list[Any], tables: list[Tensor]) -> None:
+    """Layers and tables are listed in the order of their nodes."""
+    graph = onnx.load(path).graph
+    constants = {c.name: torch.tensor(numpy_helper.to_array(c)) for c in graph.initializer}
+    layer = None
+    for node in graph.node:
+        own = [constants[name] for name in node.input if name in constants]
+        if node.op_type == "MatMulIntegerToFloat":
+            layer = layers.pop(0)
+            layer.weight.copy_((own[0] * own[2]).T)
+        elif node.op_type == "Add" and own and layer:
+            layer.bias.copy_(own[0])
+        elif node.op_type in ("Gather", "Concat") and own:
+            is_coded = own[0].dtype == torch.uint8
+            tables.pop(0).copy_(
+                (own[0].float() - int(_ZERO)) * float(_STEP) if is_coded else own[0]
+            )
 
 
 def _write_word(word: WordNetwork, path: Path) -> None:

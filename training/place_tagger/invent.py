@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from random import Random
 from string import ascii_uppercase
@@ -15,13 +15,15 @@ from ...places.tagger import KINDS
 from ...schemas.records import PlaceKind
 from .examples import Example
 from .grammar import Choice, Style, Symbol
-from .names import Pools
+from .names import LATIN, Pools
 
 _TAGGED_TOWN, _AS_TAG = "tagged_town", "_as_tag"
+_BORROWED = "borrowed_"
 _MARKED = frozenset({*KINDS, _TAGGED_TOWN})
 _NUMBER = re.compile(r"([nd])(\d)")
 _LATIN_ACCENT = re.compile("(?<=[A-Za-z])[\u0300-\u036f]+")
 _PUNCTUATION = re.compile(r"[.,:;!](?= |$)")
+_WORD = regex.compile(r"(?<![\w@/.'’&])\p{L}[\p{Ll}\p{Lo}]{1,13}\b(?!://)")
 _NOT_IN_A_TAG = regex.compile(r"[^\w]")
 
 
@@ -39,10 +41,13 @@ class Writer:
     style: Style
     pools: Pools
     random: Random
+    lender: Callable[[], "Writer"]  # of addresses and names in Latin letters
 
     def pieces(self, symbol: str) -> Iterator[Piece]:
         if (mark := symbol.removesuffix(_AS_TAG)) in _MARKED:
-            yield Piece(self.text(symbol), mark)
+            yield Piece(self.text("any_address" if symbol == "address" else symbol), mark)
+        elif symbol.startswith(_BORROWED):
+            yield from self.lender().pieces(symbol.removeprefix(_BORROWED))
         else:
             yield from self._expand(symbol)
 
@@ -77,6 +82,18 @@ class Writer:
         if symbol == "new_name":  # sounds local, and is in no list
             start, end = self.text("town_name").split()[0], self.text("town_name").split()[-1]
             return start[: max(2, len(start) // 2)] + end[len(end) // 2 :]
+        if symbol == "snippet":
+            words = self.text("filler").split(" ")
+            first = random.randrange(len(words))
+            return " ".join(words[first : first + random.randint(2, 9)])[:60]
+        if symbol == "reworded_address":  # so that no one word is needed to tell an address
+            address = self.text("address")
+            if not (words := [*_WORD.finditer(address)]) or len(address.split()) < 3:
+                return address
+            old, new = random.choice(words), self.text("any_word")
+            return address[: old.start()] + _cased_as(old[0], new) + address[old.end() :]
+        if symbol == "piece_of_address":
+            return random.choice(self.text("address").split(",")).strip()
         if symbol.startswith("glued_"):
             return _NOT_IN_A_TAG.sub("", self.text(symbol.removeprefix("glued_")))
         if symbol.startswith("joined_"):
@@ -87,19 +104,29 @@ class Writer:
 class Inventor:
     """Makes examples in all styles."""
 
-    def __init__(self, styles: dict[str, Style], pools: dict[str, Pools], random: Random) -> None:
-        self._random = random
-        self._writers = [Writer(style, pools[name], random) for name, style in styles.items()]
+    def __init__(
+        self,
+        styles: dict[str, Style],
+        pools: dict[str, Pools],
+        random: Random,
+        ordinary: Container[str] = (),
+    ) -> None:
+        """`ordinary` has the words, in lower case, that are neither names nor rare."""
+        self._random, self._ordinary = random, ordinary
+        self._writers = [Writer(s, pools[name], random, self._lender) for name, s in styles.items()]
+        self._lenders = [writer for writer in self._writers if writer.style.script == LATIN]
 
     def invented(self) -> Example:
         return _example(self._typed([*self._writer(None).pieces("post")]), towns_known=True)
 
     def varied(self, example: Example, language: str) -> Example:
-        """With other places than its own, some with an address, and typed in another way."""
+        """With other names than its own, some with an address, and typed in another way."""
         writer, random, pieces = self._writer(language), self._random, []
-        swap = random.random() < 0.6
+        swap = random.random() < 0.7
         for piece in _pieces(example):
-            if not (swap and piece.mark and random.random() < 0.8):
+            if swap and not piece.mark:
+                pieces.append(Piece(_WORD.sub(lambda w: self._other(w[0], writer), piece.text)))
+            elif not (swap and random.random() < 0.8):
                 pieces.append(piece)
             elif pieces[-1].text.endswith(("#", "_")):
                 pieces += writer.pieces(f"{piece.mark}{_AS_TAG}")
@@ -109,9 +136,21 @@ class Inventor:
             pieces += [Piece(" "), *writer.pieces("at")]
         return _example(self._typed(pieces))
 
+    def _other(self, word: str, writer: Writer) -> str:
+        """If only places were swapped, every new name would pass for a place."""
+        symbol, share = ("other_name", 0.7) if word.istitle() else ("word", 0.25)
+        if word.lower() in self._ordinary or self._random.random() > share:
+            return word
+        return _cased_as(word, writer.text(symbol))
+
     def _writer(self, language: str | None) -> Writer:
-        own = [writer for writer in self._writers if writer.style.language == language]
-        writers = own or self._writers
+        return self._one_of([w for w in self._writers if w.style.language == language])
+
+    def _lender(self) -> Writer:
+        return self._one_of(self._lenders)
+
+    def _one_of(self, writers: list[Writer]) -> Writer:
+        writers = writers or self._writers
         return self._random.choices(writers, [writer.style.weight for writer in writers])[0]
 
     def _typed(self, pieces: list[Piece]) -> list[Piece]:
@@ -120,7 +159,7 @@ class Inventor:
         changes = [change for change, share in _HABITS if chance() < share]
         of_places = [str.lower] if chance() < 0.08 else [str.upper] if chance() < 0.03 else []
         typed = []
-        for text, mark in pieces:
+        for text, mark in (piece for piece in pieces if piece.text):
             if mark and len(text) > 6 and chance() < 0.05:
                 slip = self._random.randrange(2, len(text) - 2)
                 text = text[:slip] + text[slip] * self._random.choice((0, 2)) + text[slip + 1 :]
@@ -130,19 +169,25 @@ class Inventor:
         return typed
 
 
+def _cased_as(old: str, new: str) -> str:
+    return new.lower() if old.islower() else new
+
+
 def _without_accents(text: str) -> str:
     bare = _LATIN_ACCENT.sub("", unicodedata.normalize("NFD", text.replace("ı", "i")))
     return unicodedata.normalize("NFC", bare)
 
 
 _HABITS: Sequence[tuple[Callable[[str], str], float]] = (
-    (lambda text: _PUNCTUATION.sub("", text), 0.15),
+    (lambda text: _PUNCTUATION.sub("", text) or " ", 0.15),
     (lambda text: text.replace(". ", ".").replace(", ", ","), 0.07),
     (lambda text: text.replace("\n", " "), 0.3),
+    (lambda text: text.replace(",", " ,").replace(":", " :"), 0.03),
+    (lambda text: text.replace("&", "&amp;"), 0.3),
     (_without_accents, 0.15),
     (lambda text: text.replace("İ", "i").lower(), 0.2),
-    (str.upper, 0.05),
-    (str.title, 0.02),
+    (str.upper, 0.06),
+    (str.title, 0.04),
 )
 
 

@@ -2,7 +2,7 @@
 
 Each layer's input is clamped to a fixed range, which is what int8 with a fixed scale does."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -15,6 +15,7 @@ from ...places.tagger_input import (
     RANK_BITS,
     SETTINGS,
     TOKEN_WIDTH,
+    Indices,
     Layout,
     Shape,
     Speller,
@@ -29,10 +30,11 @@ LIMIT = 6.0
 MEANING_GAIN = 40.0  # brings the word table's values to about 1
 LAYER_DISTANCES = (1, 2, 4, 1, 4, 2, 1)
 _WIDTH, _WORD_WIDTH, _GRAM_WIDTH, _GRAMS = 96, 256, 24, 7
-_DROPOUT = 0.1
+_BATCH_POSTS, _RATE, _DROPOUT = 64, 2e-3, 0.1
 # Most villages are not among the known names, and most names were never met in training.
 _FORGET_NAME, _FORGET_GRAM = 0.12, 0.25
 _PAIR_FLAGS = 3
+_MASKS = 32
 
 
 class WordNetwork(nn.Module):
@@ -48,7 +50,7 @@ class WordNetwork(nn.Module):
         self.out = nn.Linear(_WORD_WIDTH, _WIDTH)
 
     def forward(self, meanings: Tensor, grams: Tensor, ranks: Tensor, shapes: Tensor) -> Tensor:
-        meanings = dropout(_clamp(meanings * MEANING_GAIN), _DROPOUT, self.training)
+        meanings = _dropped(_clamp(meanings * MEANING_GAIN), self.training)
         letters = _clamp(embedding(grams, self.grams))
         letters = letters * dropout(torch.ones_like(letters[..., :1]), _FORGET_GRAM, self.training)
         hidden = self.from_meanings(meanings) + self.from_grams(letters.flatten(1))
@@ -67,12 +69,20 @@ class ContextNetwork(nn.Module):
         self.out = nn.Linear(_WIDTH, OUTPUTS)
 
     def forward(self, vectors: Tensor, settings: Tensor, rows: dict[int, Tensor]) -> Tensor:
-        hidden = dropout(vectors + embedding(settings, self.settings), _DROPOUT, self.training)
+        hidden = _dropped(vectors + embedding(settings, self.settings), self.training)
         hidden = torch.cat([hidden, self.edge])
         for layer, distance in zip(self.layers, LAYER_DISTANCES, strict=True):
             window = _clamp(hidden).index_select(0, rows[distance]).view(len(hidden), -1)
-            hidden = hidden + dropout(relu(layer(window)), _DROPOUT, self.training)
+            hidden = hidden + relu(layer(window))
         return self.out(_clamp(hidden))[:-1]
+
+
+def _dropped(values: Tensor, training: bool) -> Tensor:
+    """Rows share a few masks: on a CPU, drawing one for each takes as long as the layer does."""
+    if not training:
+        return values
+    masks = dropout(values.new_ones(_MASKS, values.shape[1]), _DROPOUT)
+    return values * masks[torch.randint(_MASKS, (len(values),), device=values.device)]
 
 
 def _clamp(values: Tensor) -> Tensor:
@@ -80,32 +90,44 @@ def _clamp(values: Tensor) -> Tensor:
 
 
 def train_networks(
-    examples: Sequence[Example], speller: Speller, seconds: float, random: np.random.Generator
-) -> tuple[WordNetwork, ContextNetwork, int]:
-    """Also returns the steps taken."""
+    word: WordNetwork,
+    context: ContextNetwork,
+    examples: Sequence[Example],
+    speller: Speller,
+    steps: int,
+    random: np.random.Generator,
+) -> None:
     device, layout = best_device(), Layout.of([example.text for example in examples])
     numbers = {word: number for number, word in enumerate(dict.fromkeys(layout.words))}
     uses = np.fromiter(map(numbers.__getitem__, layout.words), np.intp)
     spellings = _spell([*numbers], speller)
     settings = layout.settings(spellings.shapes[uses], spellings.keys[uses], speller.known)
     meanings, grams, ranks, shapes = (torch.from_numpy(a).to(device) for a in spellings[:-1])
-    by_row = torch.from_numpy(np.c_[uses, settings, word_targets(examples, layout)]).to(device)
+    targets = torch.from_numpy(word_targets(examples, layout)).to(device)
     edges = post_edges(layout.posts, len(examples))
-    word, context = WordNetwork().to(device), ContextNetwork().to(device)
-    batch_posts = 48 if device.type == "cpu" else 768
+    batches = _batches(len(examples), random)
 
     def batch_loss() -> Tensor:
-        rows, posts = rows_of_posts(edges, random.integers(len(examples), size=batch_posts))
-        batch = by_row[sent(rows, device)]
-        own = batch[:, 0]
-        known = sent(random.random(batch_posts)[posts] > _FORGET_NAME, device)
+        rows, posts = rows_of_posts(edges, next(batches))
+        own, where = np.unique(uses[rows], return_inverse=True)
+        known, own = sent(random.random(len(own)) > _FORGET_NAME, device), sent(own, device)
         vectors = word(meanings[own].float(), grams[own], ranks[own] * known, shapes[own])
+        forgotten = _PAIR_FLAGS * (random.random(_BATCH_POSTS) < _FORGET_NAME)[posts]
         near = {d: sent(neighbours(posts, d).ravel(), device) for d in DISTANCES}
-        logits = context(vectors, torch.where(known, batch[:, 1], batch[:, 1] & ~_PAIR_FLAGS), near)
-        return loss(logits, batch[:, 2:])
+        vectors = vectors.index_select(0, sent(where, device))
+        logits = context(vectors, sent(settings[rows] & ~forgotten, device), near)
+        return loss(logits, targets[sent(rows, device)])
 
-    steps = fit(nn.ModuleList([word, context]), batch_loss, 4e-3, seconds, "tagger")
-    return word.cpu(), context.cpu(), steps
+    both = nn.ModuleList([word, context]).to(device)
+    fit(both, batch_loss, _RATE, steps)
+    both.cpu()
+
+
+def _batches(count: int, random: np.random.Generator) -> Iterator[Indices]:
+    """No example comes again until all the others have."""
+    while True:
+        order = np.resize(random.permutation(count), max(count // _BATCH_POSTS, 1) * _BATCH_POSTS)
+        yield from order.reshape(-1, _BATCH_POSTS)
 
 
 def _spell(words: list[str], speller: Speller) -> Spellings:

@@ -1,7 +1,6 @@
-"""Examples as rows of words with their targets, and the loss that both networks learn by."""
+"""Examples as rows of words with their targets, and the loss that the networks learn by."""
 
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -76,27 +75,14 @@ def loss(logits: Tensor, targets: Tensor) -> Tensor:
     return ((each * (answers != _UNKNOWN)).sum() + kinds / 3) / len(targets)
 
 
-def fit(
-    network: nn.Module, batch_loss: Callable[[], Tensor], rate: float, seconds: float, name: str
-) -> int:
-    """Trains for a time, so that one command suits a CPU and a GPU. Returns the steps taken."""
-    learned = [parameter for parameter in network.parameters() if parameter.requires_grad]
-    optimiser = torch.optim.AdamW(learned, rate, weight_decay=0.05, fused=True)
+def fit(network: nn.Module, batch_loss: Callable[[], Tensor], rate: float, steps: int) -> None:
+    optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True)
     network.train()
-    steps = 0
-    for progress in with_progress(_progress(seconds), f"Steps of the {name}"):
+    for step in with_progress(range(steps), "Steps"):
+        progress = step / steps
         optimiser.param_groups[0]["lr"] = rate * min(progress / _WARM_UP + 0.01, 1 - progress)
         optimiser.zero_grad()
         batch_loss().backward()
-        nn.utils.clip_grad_norm_(learned, 1)
+        nn.utils.clip_grad_norm_(network.parameters(), 1)
         optimiser.step()
-        steps += 1
     network.eval()
-    return steps
-
-
-def _progress(seconds: float) -> Iterator[float]:
-    yield 0.0  # the first step loads kernels, and is not timed
-    began = time.monotonic()
-    while (progress := (time.monotonic() - began) / seconds) < 1:
-        yield progress
