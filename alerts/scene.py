@@ -3,7 +3,6 @@
 People also say where they write from, where a relative lives and where help comes from. Nobody
 should be sent to Chicago for "12 Oak St, my son in Chicago says"."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import regex
@@ -58,7 +57,7 @@ class Scene(NamedTuple):
 def scene(post: ScoredPost) -> Scene:
     # A retweet's, which its story may have too, say only where someone passed it on.
     own = None if not post.location or is_retweet(post) else post.location
-    text, runs = post.text, _runs(post.text, post.places)
+    text, runs = post.text, all_runs(post)
     kept = [run for run in runs if not _writes_of_another(text, run)]
     own = own if len(kept) == len(runs) else None
     kept = [near for run in kept if (near := _less_what_is_far(text, run))]
@@ -81,10 +80,11 @@ def _has_an_address(run: Run) -> bool:
     return any(place.kind == "address" or place.is_street is True for place in run)
 
 
-def _runs(text: str, places: Sequence[Place]) -> list[Run]:
+def all_runs(post: ScoredPost) -> list[Run]:
+    """With those that it names only in passing."""
     runs: list[Run] = []
-    end = 0
-    for place in places:
+    text, end = post.text, 0
+    for place in post.places:
         if not runs or (end < place.start and not _JOINS.fullmatch(text, end, place.start)):
             runs.append([])
         runs[-1].append(place)
