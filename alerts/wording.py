@@ -71,7 +71,7 @@ class Wording:
 
     @cached_property
     def is_first_person(self) -> bool:
-        return is_first_person(self.words)
+        return bool(_FIRST_PERSON.search(self.words))
 
     def begins(self, other: "Wording") -> bool:
         return self.is_cut and other.words.startswith(self.words)
@@ -90,10 +90,6 @@ def _wording(whole: str) -> Wording:
         words.pop()  # the original's words leave it out
     links = tuple(_LINK.findall(text))
     return Wording(body, " ".join(words), links, retweet and retweet[1].casefold(), is_cut)
-
-
-def is_first_person(text: str) -> bool:
-    return bool(_FIRST_PERSON.search(text.casefold()))
 
 
 def is_retweet(post: Post | ScoredPost) -> bool:

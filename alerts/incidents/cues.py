@@ -103,10 +103,10 @@ OF_THE_NEWS = word_set("""
     rescuers troops officials authorities toll dozens hundreds thousands commuters passengers
 """)
 ASKS = re.compile(
-    r"(?i)\b(?:please|pls|plz|sos|need\w*|send|come|anyone|someone|urgent"
+    r"(?i)\b(?:please|pls|plz|sos|help us|need\w*|send|come|anyone|someone|urgent"
     r"|family|couple|wom[ae]n|m[ae]n|child|kids|baby|elderly|roof|attic)\b"
 )
-NOT_A_PRONOUN = re.compile(r"\bI-?\d|(?<=\w )M[Oo][Nn]\b|https?://\S*")  # I-25, on Mon
+NOT_A_PRONOUN = re.compile(r"\bI-?\d|(?<=\w )M[Oo][Nn]\b")  # I-25, on Mon
 
 # A story that is the first of its incident to have one of these is news, as with a number.
 DANGERS = STRUCTURES | word_set("""

@@ -3,14 +3,17 @@
 Similar words can only propose a group. Warnings for two rivers are as alike as posts can be, so
 these rules look for the few words that differ, whether or not the tagger took them for a place."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from msgspec.structs import replace
+
 from ...schemas.ontology import Need
 from ...schemas.records import Location, Place, ScoredPost
 from ...schemas.stories import Story
-from ..wording import Wording, are_apart, is_first_person
+from ..wording import Wording, are_apart
 from . import cues
 from .words import Word, cut_word, is_ordinary_but_for_its_ending, stem, words_of
 
@@ -31,13 +34,18 @@ def is_plea(subject: Story | ScoredPost) -> bool:
     if is_typed_a_plea(subject):
         return True
     wording = Wording.of(post := subject.post if isinstance(subject, Story) else subject)
-    if wording.is_first_person and is_first_person(cues.NOT_A_PRONOUN.sub(" ", wording.body)):
+    body = unicodedata.normalize("NFKC", wording.body)  # a plea may be typed in bold letters
+    if wording.is_first_person and _has_a_pronoun(post, body):
         return True
     if cues.PLEAS.isdisjoint(words := wording.words.split()):
         return False
     has_an_address = any(place.kind == "address" for place in post.places)
-    is_news = not (cues.OF_THE_NEWS.isdisjoint(words) or cues.ASKS.search(wording.body))
+    is_news = not (cues.OF_THE_NEWS.isdisjoint(words) or cues.ASKS.search(body))
     return has_an_address or not is_news
+
+
+def _has_a_pronoun(post: ScoredPost, body: str) -> bool:
+    return Wording.of(replace(post, text=cues.NOT_A_PRONOUN.sub(" ", body))).is_first_person
 
 
 @dataclass(slots=True)

@@ -108,6 +108,10 @@ def test_a_not_keeps_stories_apart_only_if_it_may_deny_the_news(more, expected):
         ("avoid I-25", ["01"]),
         ("hundreds stranded, please come", ["0", "1"]),
         ("rescuers say a child is trapped", ["0", "1"]),
+        ("dozens trapped, help us", ["0", "1"]),
+        ("dozens trapped, \U0001d5e6\U0001d5e2\U0001d5e6", ["0", "1"]),  # SOS in bold letters
+        ("\U0001d5ea\U0001d5f2 are here", ["0", "1"]),  # We
+        ("#we_are_here", ["0", "1"]),
     ],
 )
 def test_a_report_of_many_people_is_no_plea(more, expected):
