@@ -13,6 +13,7 @@ from msgspec import UNSET
 from ..schemas.events import Area
 from ..schemas.records import Location, Place
 from ..support.halving import by_halves
+from ..support.text import retweeted
 from .gazetteer import Gazetteer
 from .index import Entry, Naming
 from .mentions import Mention
@@ -27,7 +28,6 @@ MAX_PLACES, _MAX_CHARACTERS = 50, 300  # of a post and of a place, so that a rec
 _LEAST = {"address": 4}  # characters; the tagger may take a lone "de" or "no" for one
 _MAX_WORDS = 8  # of a team's name that the tagger missed
 _VARIES = re.compile(r"https?://[!-~]*|@(?<!\w@)[A-Za-z_]\w*", re.ASCII)  # between a post's copies
-_RETWEET = re.compile(r"(?:RT @\w+:? )+", re.ASCII)
 # In an address, the words that follow a comma, a street or its number may be its town.
 _AFTER_A_STREET = regex.compile(
     r"(?:[,/]|(?<=\pL\.?[ :#]+(?:\d+\pL?|st|street|ave|avenue|rd|road|dr|drive|ln|lane|blvd)\.? ))"
@@ -230,7 +230,7 @@ class _Cut(NamedTuple):
     def of(cls, text: str) -> "_Cut":
         if "@" not in text and "://" not in text:
             return cls(text, [0], [0])
-        done = prefix.end() if (prefix := _RETWEET.match(text)) else 0
+        done = len(text) - len(retweeted(text))
         kept, starts, shifts = "", [0], [done]
         for match in _VARIES.finditer(text, done):
             kept += text[done : match.start()] + ("@user" if match[0][0] == "@" else "http://t.co")
