@@ -12,10 +12,10 @@ from .base_model.build import build_trunk_and_top
 from .base_model.refine import build_refined
 from .data.corpus import Corpus, Part, Parts, read_supplement
 from .measure import metrics_of
-from .narrow.build import build_narrow
 from .papers.build import build_multi_task, build_naive_bayes, describe_union
 from .papers.recipes import MultiTask, NaiveBayes, Union
-from .recipes.fields import Narrowing, Recipe, Refinement, ScreenRecipe, ServedRecipe
+from .prune.build import build_pruned
+from .recipes.fields import Pruning, Recipe, Refinement, ScreenRecipe, ServedRecipe
 from .recipes.files import AnyRecipe, to_recipe
 from .screen.build import build_screen
 
@@ -47,8 +47,8 @@ def _build(recipe: AnyRecipe, parts: Parts, folder: Path, work: Path) -> tuple[M
             manifest = build_trunk_and_top(recipe, parts, folder, work)
         case Refinement():
             manifest = build_refined(recipe, parts, folder, work)
-        case Narrowing():
-            manifest = build_narrow(recipe, parts, folder, work)
+        case Pruning():
+            manifest = build_pruned(recipe, parts, folder, work)
         case ScreenRecipe():
             manifest = build_screen(recipe, parts, folder, work)
         case MultiTask():

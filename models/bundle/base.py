@@ -42,7 +42,7 @@ class Shape(Struct, frozen=True):
     inner_width: int
     heads: int
     norm_epsilon: float
-    word_width: int | None = None  # of the word table, if the trunk begins by narrowing it
+    head_width: int | None = None  # if some heads were pruned; otherwise they share the width
 
 
 class Members(Struct, frozen=True):

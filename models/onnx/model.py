@@ -64,5 +64,5 @@ def _open_trunk(bundle: Bundle, device: Device) -> Session | StagedTrunk:
     if not (bundle.manifest.exits and (shape := bundle.manifest.shape)):
         return open_session(bundle.path(TRUNK), device)
     paths = [bundle.path(STAGE.format(place.depth)) for place in bundle.manifest.exits]
-    words = Words.shared(bundle.path(WORDS), shape.word_width or shape.width)
+    words = Words.shared(bundle.path(WORDS), shape.width)
     return StagedTrunk(words, [open_session(path, device) for path in paths])

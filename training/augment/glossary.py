@@ -1,7 +1,7 @@
 """Rough, word-for-word translations of posts, and runs of common words, in some forty languages.
 
-A network that starts from nothing knows only the words that it is shown, and the training posts
-are nearly all English. Neither kind of text has to be good, since a teacher reads it afresh."""
+A smaller network keeps only what it is shown, and the training posts are nearly all English.
+Neither kind of text has to be good, since a teacher reads it afresh."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -19,7 +19,8 @@ _WORD = regex.compile(r"[\p{L}\p{M}]{2,}")
 _UNSPACED = ("ja", "zh")
 _CHOICES = 8  # for each word in each language, which takes in its inflected forms
 _MIN_COUNT = 3
-_MIN_SIMILARITY = 0.6
+_MIN_SIMILARITY = 0.45
+_ENGLISH_RUNS = 8  # for each run of common words in another language
 _FLATTENING = 0.6  # the power of a word's frequency by which it is drawn
 
 
@@ -66,7 +67,8 @@ class Glossary:
         return _WORD.sub(other, text)
 
     def common_words(self) -> str:
-        language = self._random.choice(self._languages)
+        shares = [_ENGLISH_RUNS if language == "en" else 1 for language in self._languages]
+        [language] = self._random.choices(self._languages, shares)
         words, weights = self._common[language]
         drawn = self._random.choices(words, cum_weights=weights, k=self._random.randint(1, 20))
         return ("" if language in _UNSPACED else " ").join(drawn)

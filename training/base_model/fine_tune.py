@@ -1,6 +1,6 @@
 """Fine-tuning an encoder's top on the cached activations of its frozen trunk."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from copy import copy, deepcopy
 from functools import cached_property
 from pathlib import Path
@@ -10,8 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ...models.bundle.base import TOKENIZER, Bundle
-from ...models.text.windows import Windows, equal_length_batches
-from ...support.progress import with_progress
+from ...models.text.windows import Windows
 from ..data.corpus import Corpus, Rows
 from ..export.read import read_network
 from ..nn.fit import fit, plan_batches
@@ -23,7 +22,6 @@ from ..recipes.fields import EncoderPlan, Recipe
 from ..workspace import Step
 
 Reading = Callable[[Tensor, Tensor], Tensor]
-_TOKENS_AT_ONCE = {"cpu": 1500}
 
 
 class StartingPoint:
@@ -66,26 +64,18 @@ class StartingPoint:
 
     def logits(self, rows: Rows) -> Tensor:
         """By the network as it is now."""
-        embeddings = self.read(self.network, [self.tokens[row].tolist() for row in rows])
-        return self.network.top.all_logits(embeddings).detach().cpu()
+        return self.network.top.all_logits(self._read(self.network, rows)).detach().cpu()
 
     def outputs(self, function: Reading, rows: Rows) -> Tensor:
         """A row for each post of the corpus: what `function` gives in `rows`, and else zeros."""
-        found = self.read(function, [self.tokens[row].tolist() for row in rows])
+        found = self._read(function, rows)
         outputs = found.new_zeros(len(self.tokens), found.shape[1])
         outputs[rows] = found
         return outputs
 
-    def read(self, function: Reading, windows: Sequence[list[int]]) -> Tensor:
-        """`function(batch, mask)` for every window, on the network's device."""
-        device, parts, order = self.network.device, [], []
-        batches = list(equal_length_batches(windows, _TOKENS_AT_ONCE.get(device.type, 50_000)))
-        with torch.no_grad(), mixed_precision(device):
-            for batch in with_progress(batches, "Reading posts"):
-                tokens = torch.tensor([windows[row] for row in batch], device=device)
-                parts.append(function(tokens, torch.ones_like(tokens, dtype=torch.bool)).float())
-                order += batch
-        return torch.cat(parts)[np.argsort(order)]
+    def _read(self, function: Reading, rows: Rows) -> Tensor:
+        tokens = [self.tokens[row] for row in rows]
+        return torch.stack(run_rows(function, tokens, "Reading posts", self.network.device)).float()
 
 
 class FineTuner:

@@ -33,7 +33,7 @@ class Parent:
     bundle: Bundle
     corpus: Corpus
     start: StartingPoint  # its network, on the best device
-    outputs: Tensor  # its logits and its embedding for each post that is learned from
+    sampled: Tensor  # its logits for `sample_of_train`
     step: Step
 
     @classmethod
@@ -48,19 +48,10 @@ class Parent:
         corpus = Corpus.from_parts(parts)
         corpus = replace(corpus, known=corpus.known & ~doubted_rows(corpus)[:, None])
         start = StartingPoint.from_bundle(bundle, corpus)
-        network = start.network.to(best_device())
-
-        def read(tokens: Tensor, mask: Tensor) -> Tensor:
-            embedding = network(tokens, mask)
-            return torch.cat([network.top.all_logits(embedding), embedding], dim=1)
-
+        start.network.to(best_device())
         step = Step(work).then(bundle.checksum, corpus.fingerprint())
-        outputs = step.once(lambda: start.outputs(read, corpus.rows(*LEARNED)).cpu())
-        return cls(bundle, corpus, start, outputs, step)
-
-    def teach(self, student: Student, step: Step) -> None:
-        answers = with_own_labels(self.outputs[:, :ALL_OUTPUTS], self.corpus, student.teaching)
-        student.train(answers, self.outputs[:, ALL_OUTPUTS:], step)
+        sampled = step.then("sample").once(lambda: start.logits(sample_of_train(corpus)))
+        return cls(bundle, corpus, start, sampled, step)
 
     def export(self, network: Network, recipe: ServedRecipe, folder: Path) -> Manifest:
         corpus, before, start = self.corpus, self.bundle.manifest, self.start.with_network(network)
@@ -76,8 +67,8 @@ class Parent:
     def _carried_over(self, start: StartingPoint) -> Calibration:
         """With no folds of train, dev is too small to place the types' thresholds or the Medium
         cut. They move so that as many training posts pass each of them as before."""
-        rows = sample_of_train(self.corpus)
-        before, now = self.outputs[rows].sigmoid().numpy(), start.logits(rows).sigmoid().numpy()
+        before = self.sampled.sigmoid().numpy()
+        now = start.logits(sample_of_train(self.corpus)).sigmoid().numpy()
 
         def moved(column: int, threshold: float) -> float:
             was, then = (np.r_[0, np.sort(own[:, column]), 1] for own in (before, now))
@@ -91,9 +82,17 @@ class Parent:
 
 def build_refined(recipe: Refinement, parts: Parts, folder: Path, work: Path) -> Manifest:
     parent = Parent.open(recipe.start, parts, work)
-    network, plan = parent.start.network, (recipe.teaching, recipe.schedule, recipe.seed)
+    start, corpus, network = parent.start, parent.corpus, parent.start.network
+
+    def read(tokens: Tensor, mask: Tensor) -> Tensor:
+        embedding = network(tokens, mask)
+        return torch.cat([network.top.all_logits(embedding), embedding], dim=1)
+
+    outputs = parent.step.once(lambda: start.outputs(read, corpus.rows(*LEARNED)).cpu())
+    answers = with_own_labels(outputs[:, :ALL_OUTPUTS], corpus, recipe.teaching)
     original = [weights.detach().clone() for weights in network.parameters()]
-    parent.teach(Student(parent.start, parent.corpus, *plan), parent.step.then(plan))
+    plan = recipe.teaching, recipe.schedule, recipe.seed
+    Student(start, corpus, *plan).train(answers, outputs[:, ALL_OUTPUTS:], parent.step.then(plan))
     for weights, earlier in zip(network.parameters(), original, strict=True):
         weights.data.lerp_(earlier, recipe.keep)
     return parent.export(network, recipe, folder)

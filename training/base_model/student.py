@@ -86,13 +86,18 @@ class Student:
         fit(network, loss_of, batches, one_pass, step, "Training the student")
 
 
-def with_own_labels(logits: Tensor, corpus: Corpus, teaching: Teaching) -> Tensor:
-    """A teacher's logits as answers. An event's labels carry its assessors' habits, so the student
-    gets the teacher's view of them. Other posts keep a share of their own labels."""
+def own_label_shares(corpus: Corpus, teaching: Teaching) -> Tensor:
+    """How much each label of each post counts beside a teacher. An event's labels carry its
+    assessors' habits, so the student gets only the teacher's view of them."""
     shares = np.select(
         [corpus.part <= Part.DEV, corpus.part == Part.WRITTEN],
         [0, teaching.written_label_weight],
         teaching.own_label_weight,
     )
-    own = torch.from_numpy(corpus.known * shares[:, None]).float()
-    return target_logits(logits).sigmoid().lerp(torch.from_numpy(corpus.targets), own)
+    return torch.from_numpy(corpus.known * shares[:, None]).float()
+
+
+def with_own_labels(logits: Tensor, corpus: Corpus, teaching: Teaching) -> Tensor:
+    """A teacher's logits as answers."""
+    labels = torch.from_numpy(corpus.targets)
+    return target_logits(logits).sigmoid().lerp(labels, own_label_shares(corpus, teaching))

@@ -30,7 +30,6 @@ def write_trunk(trunk: Trunk, words: WordTable, path: Path, int8: bool) -> None:
     length = graph.node("Shape", "tokens", start=1)
     positions = graph.node("Slice", graph.constant(trunk.positions), graph.constant([0]), length)
     vectors = graph.look_up(words, path.with_name(WORDS))
-    vectors = graph.product(vectors, trunk.projection.weight) if trunk.projection else vectors
     hidden = graph.normalise(graph.node("Add", vectors, positions), trunk.norm)
     tokens = helper.make_tensor_value_info("tokens", TensorProto.INT64, ["posts", "length"])
     graph.save(path, tokens, {"hidden": graph.layers(hidden, trunk.layers)})

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import onnx
 import torch
+from msgspec.structs import replace
 from numpy.typing import NDArray
 from onnx import numpy_helper
 from safetensors.torch import load_file
 from torch import nn
 
-from ...models.bundle.base import TOP_WEIGHTS, TRUNK, Bundle
+from ...models.bundle.base import TOP_WEIGHTS, TRUNK, Bundle, Shape
 from ...support.errors import TriageError
 from ..nn.network import Layer, Network, Top, Trunk
 from ..nn.word_table import WordTable
@@ -30,11 +31,9 @@ def read_network(bundle: Bundle) -> tuple[Network, WordTable]:
     words = WordTable(constants["word_codes"].astype(np.uint8).reshape(*scales.shape, -1), scales)
 
     positions, *parameters = (torch.tensor(array) for array in _parameters(graph, constants))
-    depth = sum(node.op_type == "MultiHeadAttention" for node in graph.node)
     norm = nn.LayerNorm(shape.width, shape.norm_epsilon)
-    layers = [Layer(shape) for _ in range(depth)]
-    projection = nn.Linear(shape.word_width, shape.width, bias=False) if shape.word_width else None
-    trunk = Trunk(torch.from_numpy(words.vectors()), positions, norm, layers, 0.0, projection)
+    layers = [*map(Layer, _layer_shapes(graph, constants, shape))]
+    trunk = Trunk(torch.from_numpy(words.vectors()), positions, norm, layers, 0.0)
     with torch.no_grad():
         stored = nn.utils.parameters_to_vector([positions, *parameters])
         sizes = [weights.numel() for weights in trunk.parameters()]
@@ -43,6 +42,16 @@ def read_network(bundle: Bundle) -> tuple[Network, WordTable]:
     top = Top(shape, [Layer(shape) for _ in range(manifest.top_layers)])
     top.load_state_dict(load_file(bundle.path(TOP_WEIGHTS)))
     return Network(trunk, top).eval(), words
+
+
+def _layer_shapes(
+    graph: onnx.GraphProto, constants: dict[str, NDArray], top: Shape
+) -> Iterator[Shape]:
+    """Pruning leaves each layer its own number of heads and of neurons."""
+    heads = (node.attribute[0].i for node in graph.node if node.op_type == "MultiHeadAttention")
+    biases = (constants[node.input[1]] for node in graph.node if node.op_type == "BiasGelu")
+    for count, bias in zip(heads, biases, strict=True):
+        yield replace(top, heads=count, inner_width=len(bias))
 
 
 def _parameters(graph: onnx.GraphProto, constants: dict[str, NDArray]) -> Iterator[NDArray]:

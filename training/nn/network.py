@@ -1,6 +1,7 @@
 """A BERT-style encoder cut into a trunk and a top, which carries the heads."""
 
 from collections.abc import Callable, Sequence
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -13,7 +14,7 @@ from ...models.text.windows import equal_length_batches
 from ...schemas.ontology import NEEDS
 from ...support.progress import with_progress
 
-_INFERENCE_TOKENS = 1500
+_TOKENS_AT_ONCE = {"cpu": 1500}
 _CPU = torch.device("cpu")
 
 
@@ -22,32 +23,40 @@ class Layer(nn.Module):
 
     def __init__(self, shape: Shape, dropout: float = 0.0) -> None:
         super().__init__()
-        self.heads = shape.heads
-        self.query_key_value = nn.Linear(shape.width, 3 * shape.width)
-        self.attention_out = nn.Linear(shape.width, shape.width)
+        self.shape, self.heads = shape, shape.heads
+        attended = shape.heads * shape.head_width if shape.head_width else shape.width
+        self.query_key_value = nn.Linear(shape.width, 3 * attended)
+        self.attention_out = nn.Linear(attended, shape.width)
         self.attention_norm = nn.LayerNorm(shape.width, shape.norm_epsilon)
         self.expand = nn.Linear(shape.width, shape.inner_width)
         self.contract = nn.Linear(shape.inner_width, shape.width)
         self.out_norm = nn.LayerNorm(shape.width, shape.norm_epsilon)
         self.dropout = nn.Dropout(dropout)
 
-    def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
+    def forward(self, hidden: Tensor, mask: Tensor | None = None) -> Tensor:
+        """A batch with no padding needs no mask."""
+        return self.feed_forward(self.attend(hidden, mask))
+
+    def attend(self, hidden: Tensor, mask: Tensor | None = None) -> Tensor:
         split = self.query_key_value(hidden).unflatten(-1, (3, self.heads, -1))
         query, key, value = split.permute(2, 0, 3, 1, 4)
-        attended = self._attend(query, key, value, mask[:, None, None])
+        attended = self._mix(query, key, value, None if mask is None else mask[:, None, None])
         attended = self.attention_out(attended.transpose(1, 2).flatten(2))
-        hidden = self.attention_norm(hidden + self.dropout(attended))
+        return self.attention_norm(hidden + self.dropout(attended))
+
+    def feed_forward(self, hidden: Tensor) -> Tensor:
         expanded = functional.gelu(self.expand(hidden))
         return self.out_norm(hidden + self.dropout(self.contract(expanded)))
 
-    def _attend(self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> Tensor:
+    def _mix(self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> Tensor:
         if query.is_cuda:  # the fused kernel's backward pass is several times slower on a CPU
             # cuDNN's kernel is left out, since it is planned anew for each shape of batch.
             with sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
                 dropped = self.dropout.p if self.training else 0.0
                 return functional.scaled_dot_product_attention(query, key, value, mask, dropped)
         scores = query @ key.mT / query.shape[-1] ** 0.5
-        return self.dropout(scores.masked_fill(~mask, -1e4).softmax(-1)) @ value
+        scores = scores if mask is None else scores.masked_fill(~mask, -1e4)
+        return self.dropout(scores.softmax(-1)) @ value
 
 
 class Trunk(nn.Module):
@@ -61,23 +70,22 @@ class Trunk(nn.Module):
         norm: nn.LayerNorm,
         layers: Sequence[Layer],
         dropout: float,
-        projection: nn.Linear | None = None,
     ) -> None:
-        """A `projection` takes word vectors to the width of the layers."""
         super().__init__()
         self.dropout = nn.Dropout(dropout)
         self.words = (
             words if isinstance(words, nn.Parameter) else nn.Buffer(words, persistent=False)
         )
         self.positions = nn.Parameter(positions)
-        self.projection = projection
         self.norm = norm
         self.layers = nn.ModuleList(layers)
 
-    def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
+    def embed(self, tokens: Tensor) -> Tensor:
         words = functional.embedding(tokens, self.words)
-        words = self.projection(words) if self.projection else words
-        hidden = self.dropout(self.norm(words + self.positions[: tokens.shape[1]]))
+        return self.dropout(self.norm(words + self.positions[: tokens.shape[1]]))
+
+    def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
+        hidden = self.embed(tokens)
         for layer in self.layers:
             hidden = layer(hidden, mask)
         return hidden
@@ -136,6 +144,10 @@ class Network(nn.Module):
     def device(self) -> torch.device:
         return self.trunk.words.device
 
+    @property
+    def layers(self) -> list[Layer]:
+        return cast(list[Layer], [*self.trunk.layers, *self.top.layers])
+
     def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
         return self.top.embed(self.trunk(tokens, mask), mask)
 
@@ -169,12 +181,16 @@ def mixed_precision(device: torch.device = _CPU, wanted: bool = True) -> torch.a
 
 
 def run_rows(
-    function: Callable[[Tensor, Tensor], Tensor], rows: Sequence[Tensor], description: str
+    function: Callable[[Tensor, Tensor], Tensor],
+    rows: Sequence[Tensor],
+    description: str,
+    device: torch.device = _CPU,
 ) -> list[Tensor]:
     """`function(batch, mask)` for every row, without gradients or padding."""
     results: dict[int, Tensor] = {}
-    batches = list(equal_length_batches(rows, _INFERENCE_TOKENS))
-    with torch.no_grad(), mixed_precision():
+    batches = list(equal_length_batches(rows, _TOKENS_AT_ONCE.get(device.type, 50_000)))
+    with torch.no_grad(), mixed_precision(device):
         for batch in with_progress(batches, description):
-            results.update(zip(batch, function(*pad([rows[i] for i in batch])), strict=True))
+            inputs = (part.to(device) for part in pad([rows[i] for i in batch]))
+            results.update(zip(batch, function(*inputs), strict=True))
     return [results[index] for index in range(len(rows))]

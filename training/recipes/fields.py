@@ -126,44 +126,26 @@ class Refinement(ServedRecipe, frozen=True, kw_only=True, tag="refine"):
 
 
 class CoursePlan(Teaching, frozen=True, kw_only=True):
-    """What a narrow network reads."""
+    """What a pruned network reads."""
 
     variants: Rate  # how many are made of each post whose share is 1
     # For each of those variants, how many rough translations and runs of common words are added.
     translations: Annotated[float, Meta(ge=0)] = 0.0
     common_words: Annotated[float, Meta(ge=0)] = 0.0
-    words_a_language: Count = 30_000
-    plain_share: Weight = 0.0  # of a variant's target, taken from its post as it was written
+    words_a_language: Count = 8000
 
 
-class NarrowPlan(Section, frozen=True, kw_only=True):
-    """A network that starts from random weights. Its last layer is its top."""
+class Pruning(ServedRecipe, frozen=True, kw_only=True, tag="prune"):
+    """A finished bundle with fewer heads and neurons, which then learns from the whole one."""
 
-    layers: Annotated[int, Meta(ge=2)]
-    width: Count
-    inner_width: Count
-    heads: Count
-    dropout: Share = 0.0
-    # Beside its outputs, it is held to the teacher's embedding and to its vector for each token.
-    embedding_weight: Annotated[float, Meta(ge=0)] = 1.0
-    token_weight: Annotated[float, Meta(ge=0)] = 1.0
-    schedule: Schedule
-
-    def __post_init__(self) -> None:
-        if self.width % self.heads:
-            raise ValueError("width must be a multiple of heads")
-
-
-class Narrowing(ServedRecipe, frozen=True, kw_only=True, tag="narrow"):
-    """A faster network, distilled from a finished bundle and from more teachers beside it."""
-
-    start: str | None = None  # the bundle's folder; the shipped model by default
-    # Each further teacher is this encoder, which `start` was made from, taught by `start`.
-    teachers: Annotated[int, Meta(ge=0)]
-    encoder: EncoderPlan
-    teaching: Teaching = Teaching()
+    start: str | None = None  # its folder; the shipped model by default
+    keep: Annotated[float, Meta(gt=0, le=1)]  # the share of the layers' weights
+    sample: Count = 3000  # the examples by which units are ranked, and the rest refitted
     course: CoursePlan
-    network: NarrowPlan
+    # Beside the outputs, it is held to each layer's vector for each token, and to posts' labels.
+    token_weight: Annotated[float, Meta(ge=0)] = 1.0
+    label_weight: Annotated[float, Meta(ge=0)] = 0.0
+    schedule: Schedule
 
 
 class ExitPlan(Section, frozen=True, kw_only=True):

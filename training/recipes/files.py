@@ -10,12 +10,12 @@ import msgspec
 
 from ...support.errors import TriageError
 from ..papers.recipes import MultiTask, NaiveBayes, Union
-from .fields import Narrowing, Recipe, Refinement, ScreenRecipe
+from .fields import Pruning, Recipe, Refinement, ScreenRecipe
 
 RECIPES = Path(__file__).parent
 _ENSEMBLES_OWN = ("name", "irrelevant_rule")
 
-AnyRecipe = Recipe | Refinement | Narrowing | ScreenRecipe | MultiTask | NaiveBayes | Union
+AnyRecipe = Recipe | Refinement | Pruning | ScreenRecipe | MultiTask | NaiveBayes | Union
 Table = dict[str, Any]
 
 

@@ -4,8 +4,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..nn.whitening import whitening_of
-
 _HEAD_WIDTH = 256
 
 
@@ -19,7 +17,7 @@ class ExitNetwork(nn.Module):
     def __init__(self, sample: Tensor, width: int, outputs: int) -> None:
         """`sample` has some of the vectors that it will read, one a row."""
         super().__init__()
-        self.centre, self.whitening = map(nn.Buffer, whitening_of(sample))
+        self.centre, self.whitening = map(nn.Buffer, _whitening_of(sample))
         self.projection = nn.Linear(sample.shape[1], width)
         self.norm = nn.LayerNorm(2 * width)
         self.from_pooled = nn.Linear(2 * width, _HEAD_WIDTH)
@@ -36,3 +34,12 @@ class ExitNetwork(nn.Module):
         pooled = self.norm(torch.cat([tokens.mean(1), tokens.max(1).values], dim=1))
         mean = self.from_mean((vectors.mean(1) - self.centre) @ self.whitening)
         return self.out(functional.gelu(self.from_pooled(pooled) + mean))
+
+
+def _whitening_of(sample: Tensor) -> tuple[Tensor, Tensor]:
+    """The centre of these rows, and the symmetric matrix that then evens out their spread.
+    Training on whitened vectors takes far fewer steps, and the export folds the matrix in."""
+    centre = sample.mean(0)
+    variances, directions = torch.linalg.eigh(sample.T.cov())
+    matrix = directions * (variances + 0.05 * variances.mean()).rsqrt() @ directions.T
+    return centre, matrix / ((sample - centre) @ matrix).std()

@@ -1,1 +1,0 @@
-"""Distilling a bundle into a narrow network that is several times as fast."""

@@ -1,0 +1,1 @@
+"""Pruning a bundle: fewer heads and neurons, trained until they give its answers again."""
