@@ -4,9 +4,11 @@ import tiny
 import torch
 import wordfreq
 
+from crisis_triage.feeds.files.labels import read_label
 from crisis_triage.models.bundle.base import Shape
 from crisis_triage.models.scorer import Scorer
 from crisis_triage.training.augment.glossary import Glossary
+from crisis_triage.training.data.corpus import Part
 from crisis_triage.training.export.read import read_network
 from crisis_triage.training.nn.network import Layer, Network, Top, Trunk, pad
 from crisis_triage.training.pipeline import train_bundle
@@ -53,10 +55,13 @@ def test_a_pruned_bundle_scores_as_the_whole_one_and_takes_a_screen(converged_bu
     logits = network.top.logits(embedding).detach().numpy()
     assert np.abs(logits - pruned.model.read(TEXTS[:1]).logits).max() < 0.15
 
-    exits = "[{depth=0, least_margin=4, schedule={epochs=40, rate=5e-3}}]"
+    exits = "[{depth=0, least_margin=4, schedule={epochs=3, rate=5e-3}}]"
     values = {"start": str(bundle.folder), "supplement": "false", "exits": exits}
     screen = load_recipe("screen", Changes(values=values))
-    screened = train_bundle(screen, PARTS, tmp_path / "screened", tmp_path / "work")
+    # An exit would learn a few posts by heart, and then end no other.
+    dev = [post for row in tiny.labelled_posts("e", 500, seed=1) for post in read_label(row)]
+    many = tiny.parts(each=2000) | {Part.DEV: dev}
+    screened = train_bundle(screen, many, tmp_path / "screened", tmp_path / "work")
     found = Scorer.from_folder(screened.folder).decide(TEXTS)
     assert found.screened.mean() > 0.1
     assert np.array_equal(found.priority > 0.5, after.priority > 0.5)

@@ -61,9 +61,9 @@ class Variants:
         self._places = PlaceSwapper(map(prepare, texts))
         self._everyday = [prepare(text)[:140] for text in everyday]
         dressing = msgspec.json.decode(_DRESSING.read_bytes()).values()
-        self._neutral, self._sympathy = (
+        self._neutral, self._sympathy, self._addresses = (
             [phrase for language in dressing for phrase in language[kind]]
-            for kind in ("neutral", "sympathy")
+            for kind in ("neutral", "sympathy", "address")
         )
 
     def fork(self) -> "Variants":
@@ -111,6 +111,7 @@ class Variants:
         while len(text) < _LONG_POST and self._chance(self._dressing_rate):
             place = any_place(random)
             choices = [random.choice(self._neutral), random.choice((place, f"#{place}"))]
+            choices.append(random.choice(self._addresses))  # or a plea is taken for a check-in
             choices += random.choices(self._everyday) if self._everyday else []
             if is_emergency:  # a prayer for victims would change what an everyday post is about
                 choices.append(random.choice(self._sympathy).replace("{place}", place))
