@@ -7,6 +7,7 @@ import wordfreq
 from crisis_triage.feeds.files.labels import read_label
 from crisis_triage.models.bundle.base import Shape
 from crisis_triage.models.scorer import Scorer
+from crisis_triage.support.errors import TriageError
 from crisis_triage.training.augment.glossary import Glossary
 from crisis_triage.training.data.corpus import Part
 from crisis_triage.training.export.read import read_network
@@ -65,6 +66,11 @@ def test_a_pruned_bundle_scores_as_the_whole_one_and_takes_a_screen(converged_bu
     found = Scorer.from_folder(screened.folder).decide(TEXTS)
     assert found.screened.mean() > 0.1
     assert np.array_equal(found.priority > 0.5, after.priority > 0.5)
+
+
+def test_the_shipped_model_is_not_pruned_again_by_a_slip():
+    with pytest.raises(TriageError, match="start"):
+        load_recipe("prune", Changes())
 
 
 @torch.no_grad()

@@ -69,7 +69,8 @@ def prune(recipe: Pruning, whole: Network, course: Course, step: Step) -> Networ
     batches = [
         np.concatenate(plan[n : n + _LENGTHS_A_STEP]) for n in range(0, len(plan), _LENGTHS_A_STEP)
     ]
-    checkpoint = step.then(replace(recipe, start=None))
+    checkpoint = step.then(recipe.keep, recipe.token_weight, recipe.label_weight, schedule)
+    torch.manual_seed(recipe.seed)
     fit(network, loss_of, batches, schedule, checkpoint, "Training the pruned network", 0.02)
     return network
 

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from ...schemas.ontology import IRRELEVANT
+from ...support.errors import TriageError
 from ..augment.glossary import Glossary
 from ..augment.word_swap import WordSwapper
 from ..base_model.examples import CHANGED_BY_DRESSING, Examples
@@ -39,6 +40,8 @@ class Course:
     ) -> "Course":
         reader = Student(start, corpus, plan, Schedule(epochs=plan.variants, rate=1), seed)
         readings, random = reader.reading_list(), Random(seed)
+        if not readings:
+            raise TriageError("course.variants and the shares leave no post to read")
         irrelevant = (corpus.targets * corpus.known)[:, IRRELEVANT].tolist()
         posts = [(text, not irrelevant[row]) for row, text in readings]
         glossary = Glossary(

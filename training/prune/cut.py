@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
+from typing import cast
 
 import torch
 from msgspec.structs import replace
@@ -61,8 +62,11 @@ def _with_units(layer: Layer, heads: Tensor, neurons: Tensor) -> Layer:
 
 
 def _refit(part: Sublayer, rows: Sequence[Tensor], targets: Sequence[Tensor]) -> None:
-    gram = torch.stack([own.T @ own for own in rows]).double().sum(0)
-    products = torch.stack([a.T @ b for a, b in zip(rows, targets, strict=True)]).double().sum(0)
+    pairs = zip(rows, targets, strict=True)
+    moments = cast(
+        Tensor, sum((own.T @ torch.cat([own, to], 1)).cpu().double() for own, to in pairs)
+    )
+    gram, products = moments.tensor_split([len(moments)], dim=1)
     gram.diagonal().add_(_RIDGE * gram.diagonal().mean())
     solution = torch.linalg.solve(gram, products).T
     part.last.load_state_dict({"weight": solution[:, :-1], "bias": solution[:, -1]})

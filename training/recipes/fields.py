@@ -10,6 +10,7 @@ Count = Annotated[int, Meta(ge=1)]
 Rate = Annotated[float, Meta(gt=0, le=10_000)]
 Share = Annotated[float, Meta(ge=0, lt=1)]
 Weight = Annotated[float, Meta(ge=0, le=1)]
+Factor = Annotated[float, Meta(ge=0, le=1000)]
 
 
 class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -130,21 +131,26 @@ class CoursePlan(Teaching, frozen=True, kw_only=True):
 
     variants: Rate  # how many are made of each post whose share is 1
     # For each of those variants, how many rough translations and runs of common words are added.
-    translations: Annotated[float, Meta(ge=0)] = 0.0
-    common_words: Annotated[float, Meta(ge=0)] = 0.0
+    translations: Factor = 0.0
+    common_words: Factor = 0.0
     words_a_language: Count = 8000
+
+    def __post_init__(self) -> None:
+        if self.frozen_layers:
+            raise ValueError("pruning changes every layer, so none can be frozen")
 
 
 class Pruning(ServedRecipe, frozen=True, kw_only=True, tag="prune"):
     """A finished bundle with fewer heads and neurons, which then learns from the whole one."""
 
-    start: str | None = None  # its folder; the shipped model by default
-    keep: Annotated[float, Meta(gt=0, le=1)]  # the share of the layers' weights
-    sample: Count = 3000  # the examples by which units are ranked, and the rest refitted
+    start: str  # its folder. There is no default, since the shipped model is pruned already
+    # The share of the layers' weights. Each layer keeps at least a head and 32 neurons.
+    keep: Annotated[float, Meta(gt=0, le=1)]
+    sample: Annotated[int, Meta(ge=100)] = 3000  # the examples by which units are ranked
     course: CoursePlan
     # Beside the outputs, it is held to each layer's vector for each token, and to posts' labels.
-    token_weight: Annotated[float, Meta(ge=0)] = 1.0
-    label_weight: Annotated[float, Meta(ge=0)] = 0.0
+    token_weight: Factor = 1.0
+    label_weight: Factor = 0.0
     schedule: Schedule
 
 
