@@ -22,7 +22,7 @@ from crisis_triage.training.nn import fit
 from crisis_triage.training.nn.loss import LabelLoss
 from crisis_triage.training.pipeline import train_bundle
 from crisis_triage.training.recipes.fields import Budgets, Distillation, Probe, Schedule
-from crisis_triage.training.recipes.files import RECIPES, load_recipe
+from crisis_triage.training.recipes.files import RECIPES, Changes, load_recipe
 from crisis_triage.training.workspace import Step
 
 
@@ -140,7 +140,8 @@ def test_a_rare_types_threshold_falls_between_its_classes():
 
 @pytest.mark.parametrize("path", sorted(RECIPES.glob("*.toml")), ids=lambda path: path.stem)
 def test_packaged_recipes_load_by_name(path):
-    assert load_recipe(path.stem) == load_recipe(str(path))
+    changes = Changes(values={"start": "runs/whole"} if path.stem == "prune" else {})
+    assert load_recipe(path.stem, changes) == load_recipe(str(path), changes)
 
 
 def test_a_misspelt_recipe_key_is_named(tmp_path):
