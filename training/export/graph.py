@@ -175,8 +175,8 @@ class Graph:
     def _attend(self, hidden: str, layer: Layer) -> str:
         projection = layer.query_key_value
         parts = self._products(hidden, projection.weight.chunk(3))
-        bias = self.constant(projection.bias)
-        return self.node("MultiHeadAttention", *parts, bias, num_heads=layer.heads, domain=_RUNTIME)
+        bias, heads = self.constant(projection.bias), layer.shape.heads
+        return self.node("MultiHeadAttention", *parts, bias, num_heads=heads, domain=_RUNTIME)
 
     def _add_and_norm(self, hidden: str, branch: str, last: nn.Linear, norm: nn.LayerNorm) -> str:
         summed = self.node("Add", self.node("Add", branch, self.constant(last.bias)), hidden)

@@ -40,12 +40,15 @@ def plan_unpadded_batches(
 ) -> list[Rows]:
     """Each holds posts of exactly one length, and about as many tokens as any other."""
     tokens = round(schedule.batch_size * lengths[rows].mean())
+    return _plan_epochs(
+        rows, lambda order: by_length(order, lengths, tokens), schedule.epochs, seed
+    )
 
-    def cut(order: Rows) -> list[Rows]:
-        sized = [*map(range, lengths[order].tolist())]
-        return [order[batch] for batch in equal_length_batches(sized, tokens)]
 
-    return _plan_epochs(rows, cut, schedule.epochs, seed)
+def by_length(rows: Rows, lengths: NDArray[np.int_], tokens: int) -> list[Rows]:
+    """The rows in batches of one length, and of about this many tokens."""
+    sized = [*map(range, lengths[rows].tolist())]
+    return [rows[batch] for batch in equal_length_batches(sized, tokens)]
 
 
 def _plan_epochs(

@@ -23,8 +23,8 @@ class Layer(nn.Module):
 
     def __init__(self, shape: Shape, dropout: float = 0.0) -> None:
         super().__init__()
-        self.shape, self.heads = shape, shape.heads
-        attended = shape.heads * shape.head_width if shape.head_width else shape.width
+        self.shape, self.head_width = shape, shape.head_width or shape.width // shape.heads
+        attended = shape.heads * self.head_width
         self.query_key_value = nn.Linear(shape.width, 3 * attended)
         self.attention_out = nn.Linear(attended, shape.width)
         self.attention_norm = nn.LayerNorm(shape.width, shape.norm_epsilon)
@@ -38,7 +38,7 @@ class Layer(nn.Module):
         return self.feed_forward(self.attend(hidden, mask))
 
     def attend(self, hidden: Tensor, mask: Tensor | None = None) -> Tensor:
-        split = self.query_key_value(hidden).unflatten(-1, (3, self.heads, -1))
+        split = self.query_key_value(hidden).unflatten(-1, (3, -1, self.head_width))
         query, key, value = split.permute(2, 0, 3, 1, 4)
         attended = self._mix(query, key, value, None if mask is None else mask[:, None, None])
         attended = self.attention_out(attended.transpose(1, 2).flatten(2))

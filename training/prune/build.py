@@ -8,11 +8,10 @@ from msgspec.structs import replace
 from torch import Tensor
 
 from ...models.bundle.base import Manifest
-from ...models.text.windows import equal_length_batches
 from ...support.progress import with_progress
 from ..base_model.refine import Parent
 from ..data.corpus import Parts, Rows
-from ..nn.fit import fit, plan_unpadded_batches
+from ..nn.fit import by_length, fit, plan_unpadded_batches
 from ..nn.loss import multi_task_loss
 from ..nn.network import Network
 from ..recipes.fields import Pruning
@@ -37,7 +36,8 @@ def prune(recipe: Pruning, whole: Network, course: Course, step: Step) -> Networ
     torch.manual_seed(recipe.seed)
     lengths, step = course.examples.lengths, step.then(recipe.course, recipe.sample, recipe.seed)
     rows = np.random.default_rng(recipe.seed).permutation(len(lengths))
-    sample = [course.batch(own)[0] for own in _by_length(rows[: recipe.sample], lengths)]
+    sampled = by_length(rows[: recipe.sample], lengths, _TOKENS_AT_ONCE)
+    sample = [course.batch(own)[0] for own in sampled]
     distance = Distance(whole, sample[::6], recipe.course.embedding_weight)
 
     def outputs(tokens: Tensor) -> Tensor:
@@ -61,7 +61,7 @@ def prune(recipe: Pruning, whole: Network, course: Course, step: Step) -> Networ
         )
 
     def loss_of(batch: Rows) -> Tensor:
-        losses = [*map(loss_of_one_length, _by_length(batch, lengths))]
+        losses = [*map(loss_of_one_length, by_length(batch, lengths, _TOKENS_AT_ONCE))]
         return torch.stack(losses).sum() / schedule.batch_size
 
     part = replace(schedule, batch_size=max(1, schedule.batch_size // _LENGTHS_A_STEP))
@@ -73,8 +73,3 @@ def prune(recipe: Pruning, whole: Network, course: Course, step: Step) -> Networ
     torch.manual_seed(recipe.seed)
     fit(network, loss_of, batches, schedule, checkpoint, "Training the pruned network", 0.02)
     return network
-
-
-def _by_length(rows: Rows, lengths: Rows) -> list[Rows]:
-    sized = [*map(range, lengths[rows].tolist())]
-    return [rows[own] for own in equal_length_batches(sized, _TOKENS_AT_ONCE)]

@@ -47,7 +47,7 @@ def cut(whole: Network, kept: Sequence[Tensor], batches: Sequence[Tensor]) -> Ne
 
 
 def _with_units(layer: Layer, heads: Tensor, neurons: Tensor) -> Layer:
-    size = layer.attention_out.in_features // layer.heads
+    size = layer.head_width
     shape = replace(layer.shape, heads=len(heads), inner_width=len(neurons), head_width=size)
     columns = (size * heads[:, None] + torch.arange(size)).flatten()
     thrice = torch.cat([columns + n * layer.attention_out.in_features for n in range(3)])

@@ -34,7 +34,7 @@ class Sublayer(NamedTuple):
 def sublayers(layers: Iterable[Layer]) -> Iterator[Sublayer]:
     for layer in layers:
         attention = layer.query_key_value, layer.attention_out, layer.attention_norm
-        yield Sublayer(*attention, layer.attention_out.in_features // layer.heads, 1)
+        yield Sublayer(*attention, layer.head_width, 1)
         block = min(_NEURONS_A_BLOCK, layer.expand.out_features)
         yield Sublayer(layer.expand, layer.contract, layer.out_norm, 1, block)
 
